@@ -1,0 +1,7 @@
+//! Vector kernels, scalar samplers and special functions that the families share.
+
+pub mod dirichlet;
+pub mod lanes;
+pub mod random;
+pub mod special;
+pub mod vector;
