@@ -1,0 +1,69 @@
+"""Bayesian predictive inference.
+
+Pick a rule for predicting the next observation, fit it, and ask for the posterior of a target:
+
+>>> import finetti as ft
+>>> post = ft.BayesianBootstrap().fit([3, 1, 4, 1, 5, 9, 2, 6]).posterior(ft.Mean(), rng=0)
+>>> low, high = post.interval(0.95)
+"""
+
+from finetti._conjugate import GammaExponential, GammaPoisson, NormalInverseGamma, NormalNormal
+from finetti._core import __version__
+from finetti._engine import hardware
+from finetti._posterior import Interval, Posterior, Region, Summary
+from finetti._predictive import Predictive
+from finetti._targets import (
+    Cdf,
+    Correlation,
+    LeastSquares,
+    Mean,
+    Parameters,
+    Quantile,
+    Ratio,
+    Shares,
+    Statistic,
+    Target,
+    Variance,
+)
+from finetti._urns import (
+    BayesianBootstrap,
+    BetaBernoulli,
+    DirichletProcess,
+    PolyaUrn,
+    ReinforcedUrn,
+)
+
+__all__ = [
+    "BayesianBootstrap",
+    "BetaBernoulli",
+    "Cdf",
+    "Correlation",
+    "DirichletProcess",
+    "GammaExponential",
+    "GammaPoisson",
+    "Interval",
+    "LeastSquares",
+    "Mean",
+    "NormalInverseGamma",
+    "NormalNormal",
+    "Parameters",
+    "PolyaUrn",
+    "Posterior",
+    "Predictive",
+    "Quantile",
+    "Ratio",
+    "Region",
+    "ReinforcedUrn",
+    "Shares",
+    "Statistic",
+    "Summary",
+    "Target",
+    "Variance",
+    "__version__",
+    "hardware",
+]
+
+# Pickles name classes by their module, so they must not see the private ones, which may move.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__

@@ -1,0 +1,136 @@
+"""A histogram for a number, a band for a curve, and a forest plot for labelled numbers."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from finetti._posterior._export import optional
+from finetti._posterior._parts import text
+
+if TYPE_CHECKING:
+    from finetti._posterior._posterior import Posterior
+
+_MOST_BARS = 30
+_MOST_PANELS = 24
+_MOST_TICKS = 60
+
+
+def plot(posterior: "Posterior", ax: Any, level: float) -> Any:
+    layout = posterior._part.layout
+    if ax is not None:
+        _draw(posterior, ax, level)
+        return ax
+    pyplot = optional("matplotlib.pyplot", "plot")
+    keys = list(layout.members)
+    if not 0 < len(keys) <= _MOST_PANELS:
+        return plot(posterior, pyplot.subplots(layout="constrained")[1], level)
+    # The targets of a dict have scales of their own.
+    columns = 2 if len(keys) == 4 else min(len(keys), 3)
+    rows = -(-len(keys) // columns)
+    figure = pyplot.figure(figsize=(4.4 * columns, 3.3 * rows), layout="constrained")
+    for position, key in enumerate(keys, 1):
+        panel = figure.add_subplot(rows, columns, position)
+        _draw(posterior[key], panel, level)
+        panel.set_title(text(key), parse_math=False, usetex=False)
+    return figure.axes[0]
+
+
+def _draw(posterior: "Posterior", ax: Any, level: float) -> None:
+    axes = posterior._part.layout.axes
+    if not axes:
+        _histogram(posterior, ax, level)
+    elif axes[-1].continuous and len(axes[-1].labels) > 1 and len(axes) <= 2:
+        _curves(posterior, ax, level)
+    else:
+        _forest(posterior, ax, level)
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def _label(ax: Any, x: str, y: str) -> None:
+    ax.set_xlabel(text(x), parse_math=False, usetex=False)
+    ax.set_ylabel(text(y), parse_math=False, usetex=False)
+
+
+def _legend(ax: Any, entries: list[tuple[Any, str]]) -> None:
+    """Adds to the entries of earlier plots on these axes, so that arms can be overlaid."""
+    earlier = ax.get_legend()
+    if earlier is not None:
+        names = [each.get_text() for each in earlier.get_texts()]
+        kept = list(zip(earlier.legend_handles, names, strict=True))
+        entries = kept + [entry for entry in entries if entry[1] not in names]
+    legend = ax.legend([handle for handle, _ in entries], ["-"] * len(entries), frameon=False)
+    for shown, (_, name) in zip(legend.get_texts(), entries, strict=True):
+        shown.set(text=name, parse_math=False, usetex=False, fontsize="small")
+
+
+def _histogram(posterior: "Posterior", ax: Any, level: float) -> None:
+    draws = posterior.draws
+    finite = draws[np.isfinite(draws)]
+    values, counts = np.unique(finite, return_counts=True)
+    low, high = posterior.interval(level)
+    if len(values) <= _MOST_BARS:
+        colour = ax.plot(values, counts / len(draws), "o", markersize=4)[0].get_color()
+        ax.vlines(values, 0, counts / len(draws), color=colour)
+        heights = "probability"
+    else:
+        # A few far draws must not squeeze the rest into one bin.
+        bulk = np.quantile(finite, [0.002, 0.998])
+        first, last = bulk if bulk[0] < bulk[1] else values[[0, -1]]
+        edges = np.unique(np.linspace(first, last, 41))
+        density = np.histogram(finite, edges)[0] / np.diff(edges) / len(draws)
+        colour = ax.plot([], [])[0].get_color()
+        ax.stairs(density, edges, fill=True, color=colour, alpha=0.45)
+        heights = "density"
+    ends = np.clip([low, high], *values[[0, -1]]) if len(values) else []
+    marks = {
+        "color": colour,
+        "linewidth": 4,
+        "solid_capstyle": "butt",
+        "clip_on": False,
+        "zorder": 3,
+    }
+    (bar,) = ax.plot(ends, np.zeros(len(ends)), **marks)
+    ax.set_ylim(0, 1.15 * ax.dataLim.y1 if len(values) else 1)
+    ax.locator_params(axis="x", nbins=6)
+    infinite = 1 - len(finite) / len(draws)
+    note = f" ({infinite:.1%} of draws are infinite)" if infinite else ""
+    _label(ax, posterior._part.layout.name + note, heights)
+    _legend(ax, [(bar, f"{100 * level:g}% interval")])
+
+
+def _curves(posterior: "Posterior", ax: Any, level: float) -> None:
+    layout = posterior._part.layout
+    x = np.array(layout.axes[-1].labels, dtype=np.float64)
+    order = np.argsort(x)
+    groups = layout.axes[0].labels if len(layout.axes) == 2 else ()
+    # A cdf is known to be flat after a point only as far as the next, so it is drawn in steps.
+    step = "post" if layout.even_band else None
+    entries = []
+    for group in groups or [None]:
+        curve = posterior[group] if groups else posterior
+        centre = curve._moments()[0][order]
+        (line,) = ax.plot(x[order], centre, drawstyle="steps-post" if step else "default")
+        entries.append((line, text(group) if groups else "mean"))
+        sets = (
+            (curve.interval(level), 0.3, "pointwise"),
+            (curve.band(level), 0.15, "simultaneous"),
+        )
+        for (low, high), alpha, kind in sets:
+            style = {"color": line.get_color(), "alpha": alpha, "linewidth": 0, "step": step}
+            area = ax.fill_between(x[order], low[order], high[order], **style)
+            entries += [] if groups else [(area, f"{100 * level:g}% {kind}")]
+    _label(ax, layout.axes[-1].name, layout.name)
+    _legend(ax, entries)
+
+
+def _forest(posterior: "Posterior", ax: Any, level: float) -> None:
+    layout = posterior._part.layout
+    names = layout.cell_names()
+    rows = np.arange(len(names))
+    (points,) = ax.plot(posterior._moments()[0], rows, "o", markersize=4)
+    low, high = (np.ravel(end) for end in posterior.interval(level))
+    ax.hlines(rows, low, high, color=points.get_color())
+    every = -(-len(names) // _MOST_TICKS)
+    ax.set_yticks(rows[::every], names[::every], parse_math=False, usetex=False)
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    _label(ax, f"{layout.name}, with {100 * level:g}% intervals", "")

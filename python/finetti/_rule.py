@@ -1,0 +1,232 @@
+"""What every rule shares: the verbs, their argument checks, and pickling."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, Generic, NamedTuple, Self, TypeVar
+
+from numpy.typing import NDArray
+
+from finetti import _arguments, _storage
+from finetti._arguments import show
+from finetti._engine import Job
+from finetti._posterior import Lineage, Part, Posterior, Source
+from finetti._predictive import Predictive
+from finetti._targets import Target
+from finetti._types import Method, Rng
+
+State = TypeVar("State")
+
+_METHODS = ("auto", "exact", "simulate", "gaussian")
+_LONGEST_HORIZON = 1e12
+
+
+class Request(NamedTuple):
+    """The checked arguments of `posterior`."""
+
+    job: Job
+    horizon: int | None
+    future_only: bool
+    method: Method
+
+    @property
+    def with_data(self) -> bool:
+        """Whether the observations themselves are part of the population."""
+        return self.horizon is not None and not self.future_only
+
+
+class Answer(NamedTuple):
+    """One part for each target."""
+
+    parts: list[Part]
+    method: str
+    # Set where the draws depend on which targets were asked for together.
+    asked: Hashable = None
+
+
+class BaseRule(ABC, Generic[State]):
+    """A rule holds its settings and one immutable state, which each fit replaces whole."""
+
+    def __init__(self) -> None:
+        # The token tells this fit's futures from those of any other.
+        self._fit = self._start(), os.urandom(16)
+
+    @property
+    def _state(self) -> State:
+        return self._fit[0]
+
+    def _refit(self, learn: Callable[[State], State]) -> Self:
+        self._fit = learn(self._start()), os.urandom(16)
+        return self
+
+    def _extend(self, learn: Callable[[State], State]) -> Self:
+        while True:
+            before = self._fit
+            after = learn(before[0]), os.urandom(16)
+            # If another thread fitted meanwhile, learn again rather than lose its data.
+            if self._fit is before:
+                self._fit = after
+                return self
+
+    def posterior(
+        self,
+        target: Target | Mapping[Any, Target] | None = None,
+        *,
+        draws: int = 4000,
+        horizon: int | None = None,
+        future_only: bool = False,
+        method: Method = "auto",
+        rng: Rng = None,
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> Posterior:
+        """The spread of `target` over this rule's futures. Before any fit, that is its prior.
+
+        Args:
+            target: A target, a dict of them to read from the same futures, or None for the rule's
+                own limit.
+            draws: How many futures to draw.
+            horizon: None for the infinite limit, or m for the finite population of the data and
+                the next m observations.
+            future_only: Leaves the data out of a finite population.
+            method: "auto" draws exactly where it can and simulates otherwise. "exact" insists on
+                the former. "simulate" takes every step up to `horizon`. "gaussian" is the
+                predictive central limit theorem.
+            rng: A seed or a NumPy Generator.
+            threads: The most threads to use; all cores by default. It never changes the draws.
+            progress: Whether to show a bar. By default, terminals and notebooks get one after
+                two seconds.
+        """
+        draws = _arguments.whole("draws", draws, 1)
+        if horizon is not None:
+            horizon = _arguments.whole("horizon", horizon, 0, _LONGEST_HORIZON)
+        _check_method(method, horizon, _arguments.flag("future_only", future_only))
+        # A fit on another thread must not change the state halfway through.
+        rule = self._snapshot()
+        chosen = rule._own_limit() if target is None else target
+        targets = list(chosen.values()) if isinstance(chosen, Mapping) else [chosen]
+        rule._check_targets(targets)
+        if horizon == 0 and (future_only or rule.n_ == 0):
+            raise ValueError("horizon=0 leaves this population empty; it must be at least 1")
+        with Job(draws, rng, threads, progress) as job:
+            answer = rule._answer(targets, Request(job, horizon, future_only, method))
+        source = Source(rule._fit[1], job.key, (answer.method, horizon, answer.asked))
+        part = answer.parts[0]
+        if isinstance(chosen, Mapping):
+            part = Part.joining(dict(zip(chosen, answer.parts, strict=True)))
+        return Posterior._of(Lineage(part, (source,)), answer.method)
+
+    def simulate(
+        self,
+        steps: int,
+        *,
+        paths: int = 1,
+        rng: Rng = None,
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> NDArray[Any]:
+        """The next `steps` observations of each path, with shape (paths, steps, ...)."""
+        steps = _arguments.whole("steps", steps, 1)
+        with Job(_arguments.whole("paths", paths, 1), rng, threads, progress) as job:
+            return self._snapshot()._simulate(steps, job)
+
+    @property
+    @abstractmethod
+    def n_(self) -> int:
+        """The number of observations seen."""
+
+    @abstractmethod
+    def predictive(self) -> Predictive:
+        """The law of the next observation."""
+
+    @abstractmethod
+    def log_evidence(self) -> float:
+        """The log probability of the data: the sum of the one-step-ahead log predictions."""
+
+    @abstractmethod
+    def _start(self) -> State:
+        """The state before any data."""
+
+    @abstractmethod
+    def _own_limit(self) -> Target | Mapping[Any, Target]: ...
+
+    @abstractmethod
+    def _applicable(self) -> tuple[type[Target], ...]: ...
+
+    @abstractmethod
+    def _answer(self, targets: list[Target], request: Request) -> Answer: ...
+
+    @abstractmethod
+    def _simulate(self, steps: int, job: Job) -> NDArray[Any]: ...
+
+    @abstractmethod
+    def _settings(self) -> dict[str, Any]:
+        """The constructor's arguments, as plain values."""
+
+    @abstractmethod
+    def _dump(self) -> dict[str, Any]:
+        """The state, as plain values."""
+
+    @abstractmethod
+    def _load(self, state: dict[str, Any]) -> State: ...
+
+    @classmethod
+    def _arguments_from(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        """Undoes whatever `_settings` did to make the arguments plain."""
+        return settings
+
+    def _snapshot(self) -> Self:
+        copy = object.__new__(type(self))
+        copy.__dict__.update(self.__dict__)
+        return copy
+
+    def _check_targets(self, targets: list[Any]) -> None:
+        if not targets:
+            raise ValueError("target must not be an empty dict")
+        applicable = self._applicable()
+        for target in targets:
+            if not isinstance(target, applicable):
+                names = ", ".join(f"{kind.__name__}(...)" for kind in applicable)
+                if isinstance(target, Target):
+                    problem = (
+                        f"{type(target).__name__} does not apply to this {type(self).__name__}"
+                    )
+                else:
+                    problem = f"target must be a target or a dict of them, got {show(target)}"
+                raise TypeError(f"{problem}; the targets that apply are {names}")
+
+    def __getstate__(self) -> dict[str, Any]:
+        rule = self._snapshot()
+        stored = {"settings": rule._settings(), "state": rule._dump(), "fit": rule._fit[1]}
+        return {"format": _storage.FORMAT, **stored}
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        stored = _storage.migrate(stored)
+        type(self).__init__(self, **self._arguments_from(stored["settings"]))
+        self._fit = self._load(stored["state"]), stored["fit"]
+
+    def _shown_settings(self) -> dict[str, str]:
+        return {name: show(value) for name, value in self._settings().items()}
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name}={value}" for name, value in self._shown_settings().items())
+        fitted = f" fitted to n={self.n_:,}" if self.n_ else ""
+        return f"<{type(self).__name__}({settings}){fitted}>"
+
+
+def _check_method(method: object, horizon: int | None, future_only: bool) -> None:
+    if not isinstance(method, str) or method not in _METHODS:
+        raise ValueError(
+            f"method must be one of {_arguments.listing(_METHODS)}, got {show(method)}"
+        )
+    if horizon is None and method == "simulate":
+        raise ValueError(
+            "method='simulate' takes every step, so it needs horizon=; for the infinite limit use "
+            "method='auto'"
+        )
+    if horizon is None and future_only:
+        raise ValueError("future_only=True needs horizon=, the number of future observations")
+    if horizon is not None and method == "gaussian":
+        raise ValueError(
+            f"method='gaussian' describes the infinite limit, but horizon={horizon}; drop one"
+        )

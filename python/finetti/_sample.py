@@ -1,0 +1,138 @@
+"""The observations that a rule has seen."""
+
+from threading import Thread
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from finetti import _inputs
+from finetti._storage import pack, unpack
+from finetti._types import Array, Labels
+
+# One weight for a tied value costs as much as this many for single observations.
+_TIES_WORTH_MERGING = 6
+_SORT_WORTH_SPLITTING = 200_000
+
+
+class Atoms(NamedTuple):
+    """Rows, and how often each was seen. No counts mean once each."""
+
+    rows: Array
+    counts: Array | None
+
+    def each_count(self) -> Array:
+        return np.ones(len(self.rows)) if self.counts is None else self.counts
+
+    def total(self) -> float:
+        return float(len(self.rows) if self.counts is None else self.counts.sum())
+
+    def distinct(self) -> tuple[Array, Array]:
+        """The distinct rows in ascending order, and their counts."""
+        order = np.lexsort(self.rows.T[::-1])
+        rows = self.rows[order]
+        starts = np.flatnonzero(np.append(True, (rows[1:] != rows[:-1]).any(axis=1))[: len(rows)])
+        return rows[starts], np.add.reduceat(self.each_count()[order], starts)
+
+
+class Sample:
+    """Never changes its contents, so a failed or interrupted call leaves a rule as it was."""
+
+    def __init__(self, chunks: tuple[Atoms, ...] = (), names: Labels | None = None) -> None:
+        self._chunks = chunks
+        self._atoms: Atoms | None = None
+        self.names = names
+
+    @property
+    def size(self) -> int:
+        return int(sum(chunk.total() for chunk in self._chunks))
+
+    @property
+    def columns(self) -> int | None:
+        return self._chunks[0].rows.shape[1] if self._chunks else None
+
+    def plus(self, x: _inputs.Table, counts: object, columns: int | None) -> tuple[Self, Atoms]:
+        """This sample with more observations, and those on their own.
+
+        `columns` is how many the rule needs, if it has a need.
+        """
+        rows, names = x
+        repeats = None if counts is None else _inputs.counts("counts", counts, len(rows))
+        if repeats is not None:
+            rows, repeats = rows[repeats > 0], repeats[repeats > 0]
+        added = Atoms(rows, repeats)
+        if len(rows) == 0:
+            return self, added
+        if names and self.names and max(len(names), len(self.names)) > 1:
+            order = _inputs.align("the columns of x", names, self.names)
+            added = Atoms(np.ascontiguousarray(rows[:, order]), repeats)
+        columns = columns or self.columns
+        if columns and rows.shape[1] != columns:
+            raise ValueError(f"x must have {columns} column(s), got shape {rows.shape}")
+        if self.size + added.total() > _inputs.MOST_OBSERVATIONS:
+            raise ValueError(f"counts must sum to at most {_inputs.MOST_OBSERVATIONS:g}")
+        # Merging chunks of like size keeps a long stream's copying at n log n.
+        chunks = [*self._chunks, added]
+        while len(chunks) > 1 and len(chunks[-2].rows) < 2 * len(chunks[-1].rows):
+            chunks[-2:] = [_join(tuple(chunks[-2:]))]
+        return type(self)(tuple(chunks), self.names or names), added
+
+    def atoms(self, columns: int = 1, threads: int | None = None) -> Atoms:
+        """All observations. A single column is sorted, and is the same however it was given."""
+        if not self._chunks:
+            return Atoms(np.empty((0, columns)), None)
+        if self._atoms is None:
+            atoms = _join(self._chunks)
+            if atoms.rows.shape[1] == 1:
+                atoms = _canonical(atoms, threads)
+            atoms.rows.flags.writeable = False
+            self._atoms, self._chunks = atoms, (atoms,)
+        return self._atoms
+
+    def dump(self) -> dict[str, Any]:
+        rows, counts = self.atoms()
+        counts_state = None if counts is None else pack(counts)
+        return {"rows": pack(rows), "counts": counts_state, "names": self.names}
+
+    @classmethod
+    def load(cls, state: dict[str, Any]) -> Self:
+        counts = None if state["counts"] is None else unpack(state["counts"])
+        atoms = Atoms(unpack(state["rows"]), counts)
+        return cls((atoms,) if len(atoms.rows) else (), state["names"])
+
+
+def _join(chunks: tuple[Atoms, ...]) -> Atoms:
+    if len(chunks) == 1:
+        return chunks[0]
+    rows = np.concatenate([chunk.rows for chunk in chunks])
+    if all(chunk.counts is None for chunk in chunks):
+        return Atoms(rows, None)
+    return Atoms(rows, np.concatenate([chunk.each_count() for chunk in chunks]))
+
+
+def _canonical(atoms: Atoms, threads: int | None) -> Atoms:
+    """Sorts one column, and merges its ties if and only if they are many."""
+    if atoms.counts is not None:
+        rows, counts = atoms.distinct()
+        if len(rows) * _TIES_WORTH_MERGING <= counts.sum():
+            return Atoms(rows, counts)
+        return Atoms(np.repeat(rows, counts.astype(np.int64), axis=0), None)
+    values = _sorted(atoms.rows[:, 0], threads)
+    rises = values[1:] != values[:-1]
+    if (np.count_nonzero(rises) + 1) * _TIES_WORTH_MERGING > len(values):
+        return Atoms(values[:, None], None)
+    starts = np.append(0, np.flatnonzero(rises) + 1)
+    return Atoms(values[starts, None], np.diff(starts, append=len(values)).astype(np.float64))
+
+
+def _sorted(values: Array, threads: int | None) -> Array:
+    """NumPy's vectorised sort beats Rust's, and lets go of the GIL, so it can take half each."""
+    if threads == 1 or len(values) < _SORT_WORTH_SPLITTING:
+        return np.sort(values)
+    middle = len(values) // 2
+    values = np.partition(values, middle)
+    sorters = [Thread(target=half.sort, daemon=True) for half in np.split(values, [middle])]
+    for sorter in sorters:
+        sorter.start()
+    for sorter in sorters:
+        sorter.join()
+    return values
