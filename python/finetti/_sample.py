@@ -1,6 +1,5 @@
 """The observations that a rule has seen."""
 
-from threading import Thread
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,8 +9,7 @@ from finetti._storage import pack, unpack
 from finetti._types import Array, Labels
 
 # One weight for a tied value costs as much as this many for single observations.
-_TIES_WORTH_MERGING = 6
-_SORT_WORTH_SPLITTING = 200_000
+TIES_WORTH_MERGING = 6
 
 
 class Atoms(NamedTuple):
@@ -76,17 +74,24 @@ class Sample:
             chunks[-2:] = [_join(tuple(chunks[-2:]))]
         return type(self)(tuple(chunks), self.names or names), added
 
-    def atoms(self, columns: int = 1, threads: int | None = None) -> Atoms:
+    def atoms(self, columns: int = 1) -> Atoms:
         """All observations. A single column is sorted, and is the same however it was given."""
         if not self._chunks:
             return Atoms(np.empty((0, columns)), None)
         if self._atoms is None:
             atoms = _join(self._chunks)
             if atoms.rows.shape[1] == 1:
-                atoms = _canonical(atoms, threads)
+                atoms = _canonical(atoms)
             atoms.rows.flags.writeable = False
             self._atoms, self._chunks = atoms, (atoms,)
         return self._atoms
+
+    def unsorted(self) -> Array | None:
+        """A single column without counts, as it came, unless `atoms` has sorted it already."""
+        if self._atoms is not None or self.columns != 1:
+            return None
+        rows, counts = _join(self._chunks)
+        return rows[:, 0] if counts is None else None
 
     def dump(self) -> dict[str, Any]:
         rows, counts = self.atoms()
@@ -109,30 +114,16 @@ def _join(chunks: tuple[Atoms, ...]) -> Atoms:
     return Atoms(rows, np.concatenate([chunk.each_count() for chunk in chunks]))
 
 
-def _canonical(atoms: Atoms, threads: int | None) -> Atoms:
+def _canonical(atoms: Atoms) -> Atoms:
     """Sorts one column, and merges its ties if and only if they are many."""
     if atoms.counts is not None:
         rows, counts = atoms.distinct()
-        if len(rows) * _TIES_WORTH_MERGING <= counts.sum():
+        if len(rows) * TIES_WORTH_MERGING <= counts.sum():
             return Atoms(rows, counts)
         return Atoms(np.repeat(rows, counts.astype(np.int64), axis=0), None)
-    values = _sorted(atoms.rows[:, 0], threads)
+    values = np.sort(atoms.rows[:, 0])
     rises = values[1:] != values[:-1]
-    if (np.count_nonzero(rises) + 1) * _TIES_WORTH_MERGING > len(values):
+    if (np.count_nonzero(rises) + 1) * TIES_WORTH_MERGING > len(values):
         return Atoms(values[:, None], None)
     starts = np.append(0, np.flatnonzero(rises) + 1)
     return Atoms(values[starts, None], np.diff(starts, append=len(values)).astype(np.float64))
-
-
-def _sorted(values: Array, threads: int | None) -> Array:
-    """NumPy's vectorised sort beats Rust's, and lets go of the GIL, so it can take half each."""
-    if threads == 1 or len(values) < _SORT_WORTH_SPLITTING:
-        return np.sort(values)
-    middle = len(values) // 2
-    values = np.partition(values, middle)
-    sorters = [Thread(target=half.sort, daemon=True) for half in np.split(values, [middle])]
-    for sorter in sorters:
-        sorter.start()
-    for sorter in sorters:
-        sorter.join()
-    return values

@@ -167,7 +167,7 @@ class ConjugateRule(BaseRule[State]):
             return _core.conjugate_futures(self._named(), horizon, literal, query, run)
 
         sample = self._state.sample if request.with_data else Sample()
-        atoms = sample.atoms(1, request.job.threads)
+        atoms = sample.atoms()
         futures = Futures(atoms, "simulate" if literal else "exact", call, fresh=horizon)
         answer = _populations.read(futures, self._schema(), targets, request)
         for index, (target, part) in enumerate(zip(targets, answer.parts, strict=True)):

@@ -15,6 +15,7 @@ from finetti._predictive import Mixed, Predictive
 from finetti._rule import Answer, BaseRule, Request
 from finetti._sample import Atoms, Sample
 from finetti._targets import COLUMN_TARGETS, TABLE_TARGETS, Cdf, Quantile, Schema, Target
+from finetti._urns import _selection
 from finetti._urns._hoppe import Black, Hoppe
 
 _LARGEST_CONCENTRATION = 1e12
@@ -60,8 +61,8 @@ class _SampleUrn(BaseRule[Sample]):
             )
         return width
 
-    def _atoms(self, threads: int | None = None) -> Atoms:
-        return self._state.atoms(self._width(), threads)
+    def _atoms(self) -> Atoms:
+        return self._state.atoms(self._width())
 
     def _marginal(self, column: int) -> Predictive:
         """One column's prediction, near enough to lay a grid on."""
@@ -86,7 +87,7 @@ class _SampleUrn(BaseRule[Sample]):
         return COLUMN_TARGETS + (TABLE_TARGETS if self._width() > 1 else ())
 
     def _answer(self, targets: list[Target], request: Request) -> Answer:
-        atoms = self._atoms(request.job.threads)
+        atoms = self._atoms()
         if request.method != "gaussian":
             futures = Hoppe(atoms, self._black).futures(atoms, request)
             return _populations.read(futures, self._schema(), targets, request)
@@ -97,7 +98,7 @@ class _SampleUrn(BaseRule[Sample]):
         return _populations.gaussian((atoms, cells), strength, self._schema(), targets, request.job)
 
     def _simulate(self, steps: int, job: Job) -> NDArray[Any]:
-        rows = Hoppe(self._atoms(job.threads), self._black).simulate(steps, job)
+        rows = Hoppe(self._atoms(), self._black).simulate(steps, job)
         return rows[..., 0] if self._width() == 1 else rows
 
     def _dump(self) -> dict[str, Any]:
@@ -121,6 +122,10 @@ class BayesianBootstrap(_SampleUrn):
             "BayesianBootstrap has no prior and so no evidence: it gives every new value "
             "probability zero; use DirichletProcess"
         )
+
+    def _answer(self, targets: list[Target], request: Request) -> Answer:
+        shortcut = _selection.quantiles(self._state, self._schema(), targets, request)
+        return shortcut or super()._answer(targets, request)
 
     def _settings(self) -> dict[str, Any]:
         return {}

@@ -35,6 +35,7 @@ fn targets(readings: &[Reading]) -> PyResult<Vec<Target>> {
             }
             ("cdf", &[column]) => Target::Cdf { column, points: points.clone() },
             ("quantile", &[column]) => Target::Quantile { column, levels: points.clone() },
+            ("rank", _) => Target::Rank { levels: points.clone() },
             ("shares", &[colours]) => Target::Shares { colours },
             _ => {
                 return Err(PyValueError::new_err(format!(

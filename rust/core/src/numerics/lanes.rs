@@ -66,8 +66,13 @@ impl<S: Simd> Lanes<S> {
     /// Standard exponentials, never zero.
     #[inline(always)]
     pub fn exponential(&mut self) -> f32x16<S> {
-        let whole: i32x16<S> = ((self.bits() >> 1) | 1).bitcast();
-        minus_log(self.simd, whole.to_float())
+        minus_log(self.simd, self.whole())
+    }
+
+    /// Whole numbers that are uniform on [1, 2³¹].
+    #[inline(always)]
+    pub fn whole(&mut self) -> f32x16<S> {
+        ((self.bits() >> 1) | 1).bitcast::<i32x16<S>>().to_float()
     }
 
     /// Standard normals, by Box and Muller's transform.
@@ -95,18 +100,21 @@ const MINUS_LOG_OVER_OFFSET: [f32; 7] = [
     -0.116_578_065,
 ];
 
+/// Sums pairs of terms first, which halves the chain of operations that wait on one another.
 #[inline(always)]
 fn polynomial<S: Simd, const N: usize>(simd: S, x: f32x16<S>, terms: &[f32; N]) -> f32x16<S> {
+    let (pairs, square) = (terms.as_chunks::<2>().0, x * x);
     let mut total = f32x16::splat(simd, terms[N - 1]);
-    for &term in terms[..N - 1].iter().rev() {
-        total = total.mul_add(x, term);
+    for (index, &[constant, slope]) in pairs.iter().enumerate().rev() {
+        let pair = x.mul_add(slope, constant);
+        total = if 2 * index + 2 == N { pair } else { total.mul_add(square, pair) };
     }
     total
 }
 
 /// −ln(`whole` / 2³¹) for `whole` in [1, 2³¹], kept above zero.
 #[inline(always)]
-fn minus_log<S: Simd>(simd: S, whole: f32x16<S>) -> f32x16<S> {
+pub fn minus_log<S: Simd>(simd: S, whole: f32x16<S>) -> f32x16<S> {
     const PIVOT: i32 = FRAC_1_SQRT_2.to_bits() as i32;
     const HALF_STEP_BELOW_ONE: f32 = f32::EPSILON / 8.0;
     let shifted = whole.bitcast::<i32x16<S>>() - (PIVOT + (31 << 23));

@@ -4,11 +4,16 @@
 //! among its children independently. A node draws from a stream of its own. Any part of the weights
 //! can thus be had without the rest, and is the same whenever it is asked for.
 
+use rand::RngExt;
+
 use super::pyramid::{Counts, Node, Pyramid};
 use crate::engine::Stream;
-use crate::numerics::dirichlet::{self, Run};
+use crate::numerics::dirichlet::{self, RUN, Run};
 use crate::numerics::lanes::Key;
 use crate::numerics::random;
+
+/// An urn of up to this many balls is quicker to fill one by one than by binomial variates.
+const FEW_BALLS: usize = 32 * RUN;
 
 /// What a [`Cascade`] shares out.
 #[derive(Clone, Copy, Debug)]
@@ -48,8 +53,12 @@ impl<'a> Cascade<'a> {
             return 0.0;
         }
         let stream = (node.level << 28 | node.index) as u32;
-        let total = match (node.level, self.shapes.atoms()) {
-            (1, Counts::Ones(_)) => dirichlet::flat(&self.key, stream, out),
+        let total = match (node.level, self.shapes.atoms(), self.mass) {
+            (1, Counts::Ones(_), Mass::Balls(_)) if mass <= (FEW_BALLS - RUN) as f64 => {
+                reinforce(mass as usize, out, &mut self.key.stream(stream));
+                return 1.0;
+            }
+            (1, Counts::Ones(_), _) => dirichlet::flat(&self.key, stream, out),
             _ => dirichlet::shaped(&self.key, stream, shapes, out),
         };
         match self.mass {
@@ -77,5 +86,17 @@ impl<'a> Cascade<'a> {
             masses = below;
         }
         masses
+    }
+}
+
+/// Counts the next `balls` of a Pólya urn that starts with one ball for each slot of `out`.
+fn reinforce(balls: usize, out: &mut [f64], rng: &mut Stream) {
+    let mut urn: Vec<u16> = Vec::with_capacity(out.len() + balls);
+    urn.extend(0..out.len() as u16);
+    out.fill(0.0);
+    for _ in 0..balls {
+        let colour = urn[rng.random_range(0..urn.len() as u64) as usize];
+        urn.push(colour);
+        out[usize::from(colour)] += 1.0;
     }
 }

@@ -10,9 +10,9 @@ use std::ops::Range;
 use super::moments::Means;
 use super::reader::Plan;
 use super::{Fresh, Population, Reader, Smooth, Table, Target};
-use crate::Result;
 use crate::engine::{Engine, Watch};
 use crate::error::require;
+use crate::{Error, Result};
 
 /// The most features whose covariance is kept.
 const MOST_FEATURES: usize = 3000;
@@ -54,7 +54,7 @@ pub fn linearise(
         .iter()
         .map(|plan| {
             let (column, cuts) = match plan.target {
-                Target::Smooth(_) => (0, Vec::new()),
+                Target::Smooth(_) | Target::Rank { .. } => (0, Vec::new()),
                 Target::Cdf { column, points } => (*column, points.clone()),
                 Target::Quantile { column, .. } => (*column, estimate[plan.slots.clone()].to_vec()),
                 Target::Shares { colours } => {
@@ -80,6 +80,7 @@ pub fn linearise(
         let first = cells.features.start;
         match plan.target {
             Target::Smooth(smooth) => differentiate(smooth, plan, &means, rows),
+            Target::Rank { .. } => return Err(Error::Invalid("a rank is not smooth".into())),
             Target::Shares { .. } => {
                 rows.chunks_mut(features).zip(first..).for_each(|(row, cell)| row[cell] = 1.0)
             }

@@ -17,6 +17,7 @@ pub struct Column<'a> {
     values: Cow<'a, [f64]>,
     /// The row at each rank, unless the rows are in order already.
     order: Option<Vec<u32>>,
+    as_ranks: bool,
 }
 
 impl<'a> Column<'a> {
@@ -26,12 +27,18 @@ impl<'a> Column<'a> {
             if table.columns == 1 { table.values.into() } else { table.column(index).collect() };
         // Without an early exit, this check vectorises.
         if values.iter().zip(values.iter().skip(1)).fold(true, |sorted, (a, b)| sorted & (a <= b)) {
-            return Self { known, index, values, order: None };
+            return Self { known, index, values, order: None, as_ranks: false };
         }
         let mut pairs: Vec<_> = values.iter().copied().zip(0u32..).collect();
         pairs.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         let (values, order): (Vec<_>, _) = pairs.into_iter().unzip();
-        Self { known, index, values: values.into(), order: Some(order) }
+        Self { known, index, values: values.into(), order: Some(order), as_ranks: false }
+    }
+
+    /// The row numbers as a column. Only its quantiles can be read.
+    pub fn of_ranks(known: &'a Known<'a>) -> Self {
+        let values = known.table.values[..known.table.rows()].into();
+        Self { known, index: 0, values, order: None, as_ranks: true }
     }
 
     pub fn index(&self) -> usize {
@@ -56,7 +63,8 @@ impl<'a> Column<'a> {
         let fresh = Steps::new(&population.fresh, self.known.table.columns, self.index);
         let total = self.known.total(population);
         let (fixed, random) = (self.known.observed.as_ref(), population.random.as_ref());
-        let law = Law { values: &self.values, fixed, random, fresh, total };
+        let law =
+            Law { values: &self.values, as_ranks: self.as_ranks, fixed, random, fresh, total };
         match &self.order {
             Some(order) if fixed.is_some() || random.is_some() => {
                 let weights = self.known.weights(population);
@@ -131,6 +139,7 @@ impl<'a> Steps<'a> {
 /// The distribution of one column in one population.
 pub struct Law<'a> {
     values: &'a [f64],
+    as_ranks: bool,
     fixed: Option<&'a Pyramid<'a>>,
     random: Option<&'a Cascade<'a>>,
     fresh: Steps<'a>,
@@ -265,7 +274,8 @@ impl Law<'_> {
             let count = masses.partition_point(|&mass| last || mass <= reach).max(1);
             let group = masses.split_off_mut(..count).unwrap_or_default();
             if place.node.level == 1 {
-                let atom = self.values[place.node.child(child).index];
+                let rank = place.node.child(child).index;
+                let atom = if self.as_ranks { rank as f64 } else { self.values[rank] };
                 group
                     .iter_mut()
                     .for_each(|mass| *mass = atom.min(self.fresh.reaching(*mass - before)));

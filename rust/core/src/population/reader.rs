@@ -29,6 +29,11 @@ pub enum Target {
         column: usize,
         levels: Vec<f64>,
     },
+    /// The rows at which those quantiles would lie if the known atoms were sorted and there were no
+    /// fresh ones. Selecting a few rows afterwards is faster than sorting all of them first.
+    Rank {
+        levels: Vec<f64>,
+    },
     /// The share of each colour, where column 0 numbers the colours from zero.
     Shares {
         colours: usize,
@@ -40,7 +45,9 @@ impl Target {
     pub fn width(&self) -> usize {
         match self {
             Self::Smooth(smooth) => smooth.width(),
-            Self::Cdf { points, .. } | Self::Quantile { levels: points, .. } => points.len(),
+            Self::Cdf { points, .. }
+            | Self::Quantile { levels: points, .. }
+            | Self::Rank { levels: points } => points.len(),
             Self::Shares { colours } => *colours,
         }
     }
@@ -62,7 +69,10 @@ impl Target {
             columns.iter().all(|&column| column < table.columns),
             "no such column in {self:?}"
         );
-        if let Self::Cdf { points, .. } | Self::Quantile { levels: points, .. } = self {
+        if let Self::Cdf { points, .. }
+        | Self::Quantile { levels: points, .. }
+        | Self::Rank { levels: points } = self
+        {
             require!(points.is_sorted(), "the points of a curve must ascend");
         }
         Ok(())
@@ -153,6 +163,7 @@ impl<'a> Reader<'a> {
         let each = self.plans.iter().map(|plan| match plan.target {
             Target::Smooth(smooth) => 20.0 + 50.0 * (smooth.width().pow(2) - 1) as f64,
             Target::Shares { .. } => 10.0 * rows,
+            Target::Rank { levels } => Column::of_ranks(self.known).cost(levels.len()),
             Target::Cdf { column, .. } | Target::Quantile { column, .. } => {
                 self.column(*column).cost(plan.slots.len())
             }
@@ -170,6 +181,8 @@ impl<'a> Reader<'a> {
                 match plan.target {
                     Target::Smooth(smooth) => smooth.finish(&plan.select(means), means.centre, out),
                     Target::Shares { .. } => self.shares(population, out),
+                    Target::Rank { levels } => Column::of_ranks(self.known)
+                        .with_law(population, |law| law.quantiles(levels, out)),
                     Target::Cdf { .. } | Target::Quantile { .. } => {}
                 }
             }
@@ -185,7 +198,7 @@ impl<'a> Reader<'a> {
                         match plan.target {
                             Target::Cdf { points, .. } => law.cdf(points, &plan.lookup, out),
                             Target::Quantile { levels, .. } => law.quantiles(levels, out),
-                            Target::Smooth(_) | Target::Shares { .. } => {}
+                            _ => {}
                         }
                     }
                 });

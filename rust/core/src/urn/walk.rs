@@ -149,13 +149,15 @@ impl<'a> Sampler for Walk<'a> {
 
     fn draw(&self, path: &mut Path) -> Result<Population<'a>> {
         let mut state = walk(self, path, self.steps, drop)?;
-        let (mut values, mut weights) = (Vec::new(), Vec::new());
+        let atoms = state.colours.min(self.steps as usize);
+        let mut values = Vec::with_capacity(atoms * self.urn.colours.columns());
+        let mut weights = Vec::with_capacity(atoms);
         let mut keep = |colour: usize, balls: f64| {
             values.extend(self.row(path.slot, colour).iter().copied());
             weights.push(balls);
         };
         // A short walk must not pay for the colours that it never met.
-        if (self.steps as usize) < state.colours / 16 {
+        if (self.steps as usize) < state.colours {
             state.latest.iter().for_each(|&colour| keep(colour as usize, 1.0));
         } else {
             state.fold();
