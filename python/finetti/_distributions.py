@@ -1,6 +1,9 @@
 """One face for SciPy's distributions: classic and new, discrete, continuous and multivariate."""
 
-from typing import Any, NamedTuple
+import io
+import pickle
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -9,6 +12,8 @@ from finetti._types import Array
 
 # The normal score at which cells end. Beyond it lies 1e-12 of the mass.
 _REACH = 7.0
+
+_Catalogued: TypeAlias = tuple[str, list[Any], dict[str, Any]]
 
 
 class Cells(NamedTuple):
@@ -76,10 +81,13 @@ class Distribution:
         # Multivariate laws disagree on which axis holds the coordinates, so ask row by row.
         return np.array([function(row) for row in rows], dtype=np.float64)
 
+    # SciPy works out higher moments along the way, and warns if those do not exist.
+    @np.errstate(all="ignore")
     def mean(self) -> Array:
         mean = self.law.mean
         return np.asarray(mean() if callable(mean) else mean, dtype=np.float64)
 
+    @np.errstate(all="ignore")
     def variance(self) -> float:
         return float(self.law.var() if self._classic else self.law.variance())
 
@@ -99,27 +107,48 @@ class Distribution:
         weights = np.diff(ends)
         return Cells(values, weights * (total / weights.sum()), None if self.discrete else edges)
 
-    def dump(self) -> Any:
-        """A name and parameters where SciPy's catalogue has the law, and otherwise the object."""
-        family = getattr(self.law, "dist", None)
-        name = getattr(family, "name", None)
-        if not (isinstance(name, str) and type(getattr(scipy_stats(), name, None)) is type(family)):
-            return self.law
-        keywords = {key: np.asarray(value).tolist() for key, value in self.law.kwds.items()}
-        return name, [np.asarray(value).tolist() for value in self.law.args], keywords
+    def dump(self) -> _Catalogued | bytes:
+        """A name and parameters where SciPy's catalogue has the law, and otherwise its pickle."""
+        if catalogued := _catalogued(self.law):
+            return catalogued
+        stream = io.BytesIO()
+        _Pickler(stream).dump(self.law)
+        return stream.getvalue()
 
     @staticmethod
-    def load(state: Any) -> Any:
+    def load(state: _Catalogued | bytes) -> Any:
         """The SciPy object that `dump` stored."""
-        if not isinstance(state, tuple):
-            return state
+        if isinstance(state, bytes):
+            return pickle.loads(state)
         name, arguments, keywords = state
         return getattr(scipy_stats(), name)(*arguments, **keywords)
 
     def __repr__(self) -> str:
-        state = self.dump()
-        if not isinstance(state, tuple):
-            return repr(state)
-        name, arguments, keywords = state
+        catalogued = _catalogued(self.law)
+        if catalogued is None:
+            return repr(self.law)
+        name, arguments, keywords = catalogued
         shown = [*map(repr, arguments), *(f"{key}={value!r}" for key, value in keywords.items())]
         return f"{name}({', '.join(shown)})"
+
+
+def _catalogued(law: Any) -> _Catalogued | None:
+    stats = scipy_stats()
+    if type(law) is stats.Normal:
+        return "Normal", [], {"mu": float(law.mu), "sigma": float(law.sigma)}
+    family = getattr(law, "dist", None)
+    name = getattr(family, "name", None)
+    if not (isinstance(name, str) and type(getattr(stats, name, None)) is type(family)):
+        return None
+    keywords = {key: np.asarray(value).tolist() for key, value in law.kwds.items()}
+    return name, [np.asarray(value).tolist() for value in law.args], keywords
+
+
+class _Pickler(pickle.Pickler):
+    """SciPy 1.17 unpickles any `Normal` as the standard one, also inside a mixture."""
+
+    def reducer_override(self, obj: Any) -> Any:
+        normal = scipy_stats().Normal
+        if type(obj) is normal:
+            return partial(normal, mu=float(obj.mu), sigma=float(obj.sigma)), ()
+        return NotImplemented

@@ -162,6 +162,11 @@ def _named_columns(data: Any) -> dict[Hashable, Any] | None:
     if isinstance(data, Sequence | Number):
         return None
     if isinstance(data, Mapping):
+        if all(isinstance(key, Number) and np.ndim(each) == 0 for key, each in data.items()):
+            raise ValueError(
+                f"{show(data)} could be one row or a tally; pass a list of rows, or the values "
+                "with counts="
+            )
         return dict(data)
     import narwhals as nw
 
@@ -201,11 +206,13 @@ def floats(name: str, data: object) -> Array:
         raise TypeError(f"{name} holds times ({values.dtype}); convert them to numbers of a unit")
     # NumPy turns a whole list into text if one entry is, which would hide the culprit.
     entries = np.asarray(data, dtype=object).reshape(-1)
-    kinds = set(map(type, entries))
-    if all(map(_is_number, kinds)):
+    categorical = isinstance(data, _Categories)
+    try:
+        if not all(map(_is_number, set(map(type, entries)))):
+            entries = np.array([_float(name, *each, categorical) for each in enumerate(entries)])
         return entries.astype(np.float64).reshape(values.shape)
-    numbers = [_float(name, *each, isinstance(data, _Categories)) for each in enumerate(entries)]
-    return np.array(numbers, dtype=np.float64).reshape(values.shape)
+    except OverflowError:
+        raise ValueError(f"{name} holds a number too large for float64; rescale it") from None
 
 
 def _is_number(kind: type) -> bool:

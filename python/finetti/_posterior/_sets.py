@@ -102,12 +102,11 @@ def _ordered(draws: Array) -> Array:
 def _equal_tailed(ordered: Array, level: float) -> tuple[Array, Array]:
     position = (1 - level) / 2 * (len(ordered) - 1)
     rank, share = int(position), position % 1
-    # Counts keep whole ends. Otherwise this is NumPy's default quantile, safe for infinite draws.
-    whole = (ordered[0] == np.floor(ordered[0])) & (ordered[-1] == np.floor(ordered[-1]))
+    # NumPy's default quantile, made safe for infinite draws.
     ends = []
     for side in ordered, ordered[::-1]:
         outer, inner = side[rank], side[min(rank + 1, len(side) - 1)]
-        exact = (whole & (outer == np.floor(outer))) | np.isinf(outer) | np.isinf(inner)
+        exact = np.isinf(outer) | np.isinf(inner)
         with np.errstate(invalid="ignore"):
             ends.append(np.where(exact, outer, outer + share * (inner - outer)))
     return ends[0], ends[1]

@@ -176,7 +176,7 @@ class DirichletProcess(_SampleUrn):
         return {**settings, "base": Distribution.load(settings["base"])}
 
     def _shown_settings(self) -> dict[str, str]:
-        return {**super()._shown_settings(), "base": repr(self._black.base)}
+        return {"concentration": repr(self.concentration), "base": repr(self._black.base)}
 
 
 def _check_gaussian_base(base: Distribution, targets: list[Target]) -> None:
