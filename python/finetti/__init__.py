@@ -7,11 +7,19 @@ Pick a rule for predicting the next observation, fit it, and ask for the posteri
 >>> low, high = post.interval(0.95)
 """
 
+from finetti import _arrays, _copula, _glm, _groups, _markov, _mixture, _species
+from finetti._arrays import *  # noqa: F403
 from finetti._conjugate import GammaExponential, GammaPoisson, NormalInverseGamma, NormalNormal
+from finetti._copula import *  # noqa: F403
 from finetti._core import __version__
 from finetti._engine import hardware
-from finetti._posterior import Interval, Posterior, Region, Summary
+from finetti._glm import *  # noqa: F403
+from finetti._groups import *  # noqa: F403
+from finetti._markov import *  # noqa: F403
+from finetti._mixture import *  # noqa: F403
+from finetti._posterior import ConvergenceWarning, Interval, Posterior, Region, Summary
 from finetti._predictive import Predictive
+from finetti._species import *  # noqa: F403
 from finetti._targets import (
     Cdf,
     Correlation,
@@ -37,6 +45,7 @@ __all__ = [
     "BayesianBootstrap",
     "BetaBernoulli",
     "Cdf",
+    "ConvergenceWarning",
     "Correlation",
     "DirichletProcess",
     "GammaExponential",
@@ -62,6 +71,13 @@ __all__ = [
     "__version__",
     "hardware",
 ]
+__all__ += _arrays.__all__
+__all__ += _copula.__all__
+__all__ += _glm.__all__
+__all__ += _groups.__all__
+__all__ += _markov.__all__
+__all__ += _mixture.__all__
+__all__ += _species.__all__
 
 # Pickles name classes by their module, so they must not see the private ones, which may move.
 for _name in __all__:

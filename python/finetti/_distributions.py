@@ -148,7 +148,6 @@ class _Pickler(pickle.Pickler):
     """SciPy 1.17 unpickles any `Normal` as the standard one, also inside a mixture."""
 
     def reducer_override(self, obj: Any) -> Any:
-        normal = scipy_stats().Normal
-        if type(obj) is normal:
-            return partial(normal, mu=float(obj.mu), sigma=float(obj.sigma)), ()
+        if type(obj) is scipy_stats().Normal:
+            return partial(scipy_stats().Normal, mu=float(obj.mu), sigma=float(obj.sigma)), ()
         return NotImplemented

@@ -19,6 +19,9 @@ from finetti._types import Array
 _MOST_SUPPLIED = 2**25
 _FEWER = "ask for fewer draws, or for a target with fewer numbers, such as Mean() or Quantile(q)"
 
+# Each future's fresh atoms, and the weights of all its atoms.
+Listings = list[tuple[Array, Array]]
+
 
 class Query(NamedTuple):
     """The core stores the `readings` in `out` or, if there are none, returns the populations."""
@@ -63,7 +66,7 @@ class Futures:
     atoms: Atoms
     method: str
     # Takes the rows that were supplied for the paths of the query.
-    call: Callable[[Array, Query, Run], list[tuple[Array, Array]]]
+    call: Callable[[Array, Query, Run], Listings]
     supply: Supply = Supply()
     # At most about this many fresh atoms in one future.
     fresh: int = 0

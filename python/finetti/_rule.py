@@ -1,6 +1,7 @@
 """What every rule shares: the verbs, their argument checks, and pickling."""
 
 import os
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Generic, NamedTuple, Self, TypeVar
@@ -10,8 +11,7 @@ from numpy.typing import NDArray
 from finetti import _arguments, _storage
 from finetti._arguments import show
 from finetti._engine import Job
-from finetti._posterior import Lineage, Part, Posterior, Source
-from finetti._predictive import Predictive
+from finetti._posterior import ConvergenceWarning, Lineage, Part, Posterior, Source, _convergence
 from finetti._targets import Target
 from finetti._types import Method, Rng
 
@@ -42,6 +42,9 @@ class Answer(NamedTuple):
     method: str
     # Set where the draws depend on which targets were asked for together.
     asked: Hashable = None
+    notes: tuple[str, ...] = ()
+    # If Markov chains made the draws, how many. Draw i is from chain i mod `chains`.
+    chains: int = 0
 
 
 class BaseRule(ABC, Generic[State]):
@@ -110,11 +113,20 @@ class BaseRule(ABC, Generic[State]):
             raise ValueError("horizon=0 leaves this population empty; it must be at least 1")
         with Job(draws, rng, threads, progress) as job:
             answer = rule._answer(targets, Request(job, horizon, future_only, method))
-        source = Source(rule._fit[1], job.key, (answer.method, horizon, answer.asked))
+        source = Source(
+            rule._fit[1], job.key, (answer.method, horizon, answer.asked), answer.chains
+        )
         part = answer.parts[0]
         if isinstance(chosen, Mapping):
             part = Part.joining(dict(zip(chosen, answer.parts, strict=True)))
-        return Posterior._of(Lineage(part, (source,)), answer.method)
+        lineage = Lineage(part, (source,), answer.notes)
+        if answer.chains:
+            worth, complaint = _convergence.check(part.flat, answer.chains)
+            if complaint:
+                warnings.warn(complaint, ConvergenceWarning, stacklevel=2)
+            notes = (*answer.notes, complaint) if complaint else answer.notes
+            lineage = Lineage(part, (source,), notes, worth)
+        return Posterior._of(lineage, answer.method)
 
     def simulate(
         self,
@@ -136,7 +148,7 @@ class BaseRule(ABC, Generic[State]):
         """The number of observations seen."""
 
     @abstractmethod
-    def predictive(self) -> Predictive:
+    def predictive(self, *args: Any, **options: Any) -> Any:
         """The law of the next observation."""
 
     @abstractmethod

@@ -302,5 +302,7 @@ def _curve(kind: str, axis: str, points: Array, schema: Schema, column: object) 
     if points.ndim:
         axes += (Axis(axis, tuple(points.tolist()), continuous=True),)
     readings = [Reading(kind, schema.stored(index), ascending.tolist()) for index in indices]
-    layout = Layout(name, axes, (0.0, 1.0), even_band=True) if kind == "cdf" else Layout(name, axes)
+    layout = Layout(name, axes)
+    if kind == "cdf":
+        layout = Layout(name, axes, (0.0, 1.0), even_band=True, steps=True)
     return Plan(layout, readings, len(indices) * len(ascending), take)

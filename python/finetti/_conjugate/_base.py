@@ -131,7 +131,7 @@ class ConjugateRule(BaseRule[State]):
             return state
         self._check_values(table.rows[:, 0])
         rule = self._kind, state.hyperparameters
-        after, log_evidence = _core.conjugate_learn(rule, added.rows[:, 0], added.counts)
+        after, log_evidence = _core.conjugate.learn(rule, added.rows[:, 0], added.counts)
         if not all(map(math.isfinite, [*after, log_evidence])):
             raise ValueError("x is too large or too far from the prior to work with; rescale it")
         return State(tuple(after), state.log_evidence + log_evidence, sample)
@@ -157,14 +157,14 @@ class ConjugateRule(BaseRule[State]):
             return self._gaussian(targets, request.job)
         job = request.job
         limits = allocate((job.paths, 2), "ask for fewer draws")
-        _core.conjugate_limits(self._named(), limits, job.run())
+        _core.conjugate.limits(self._named(), limits, job.run())
         return Answer([self._of_limits(target, limits, job) for target in targets], "exact")
 
     def _at_horizon(self, targets: list[Target], horizon: int, request: Request) -> Answer:
         literal = request.method == "simulate"
 
         def call(_: Array, query: Query, run: Run) -> list[tuple[Array, Array]]:
-            return _core.conjugate_futures(self._named(), horizon, literal, query, run)
+            return _core.conjugate.futures(self._named(), horizon, literal, query, run)
 
         sample = self._state.sample if request.with_data else Sample()
         atoms = sample.atoms()
@@ -213,7 +213,7 @@ class ConjugateRule(BaseRule[State]):
             target._plan(self._schema()) for target in _populations.without_statistics(targets)
         ]
         out = _populations.room(plans, job)
-        centre, spread = np.array(_core.conjugate_outlook(self._named())).T
+        centre, spread = np.array(_core.conjugate.outlook(self._named())).T
         shifts = _SLOPE_STEP * np.diag(spread)
         limits = np.vstack([centre, centre + shifts, centre - shifts])
         pairs = zip(targets, plans, strict=True)
@@ -223,7 +223,7 @@ class ConjugateRule(BaseRule[State]):
 
     def _simulate(self, steps: int, job: Job) -> NDArray[Any]:
         out = allocate((job.paths, steps), "ask for fewer paths or steps")
-        _core.conjugate_simulate(self._named(), steps, out, job.run())
+        _core.conjugate.simulate(self._named(), steps, out, job.run())
         if not np.isfinite(out).all():
             raise ValueError("some futures overflow under so vague a prior; fit data or narrow it")
         return out

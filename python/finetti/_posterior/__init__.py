@@ -1,5 +1,6 @@
 """Draws with labels: their credible sets, arithmetic, tables and plots."""
 
+from finetti._posterior._convergence import ConvergenceWarning
 from finetti._posterior._pairing import Lineage, Source
 from finetti._posterior._parts import UNBOUNDED, Axis, Collector, Layout, Part, refuse_nan
 from finetti._posterior._posterior import Posterior
@@ -10,6 +11,7 @@ __all__ = [
     "UNBOUNDED",
     "Axis",
     "Collector",
+    "ConvergenceWarning",
     "Interval",
     "Layout",
     "Lineage",

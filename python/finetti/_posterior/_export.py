@@ -34,18 +34,19 @@ def to_pandas(part: Part) -> Any:
     return frame.rename_axis(index="draw")
 
 
-def to_arviz(part: Part) -> Any:
+def to_arviz(part: Part, chains: int) -> Any:
     arviz, xarray = optional("arviz", "arviz"), optional("xarray", "arviz")
-    variables = {}
+    chains = min(chains, len(part.draws))
+    length, variables = len(part.draws) // chains, {}
     for key, layout, place in part.layout.pieces():
         # Variables share a dimension's labels, so each target names its own.
         axes = {f"{text(key)}_{axis.name}": axis for axis in layout.axes}
         labels = {
             name: pandas().Index(axis.labels, tupleize_cols=False) for name, axis in axes.items()
         }
-        coords = {"chain": [0], "draw": np.arange(len(part.draws)), **labels}
-        draws = part.flat[:, place].reshape(1, -1, *layout.shape).copy()
-        variables[text(key)] = xarray.DataArray(draws, coords, list(coords))
+        coords = {"chain": np.arange(chains), "draw": np.arange(length), **labels}
+        draws = part.flat[: length * chains, place].reshape(length, chains, *layout.shape)
+        variables[text(key)] = xarray.DataArray(draws.swapaxes(0, 1).copy(), coords, list(coords))
     posterior = xarray.Dataset(variables, attrs={"inference_library": "finetti"})
     if arviz.__version__.startswith("0."):
         return arviz.InferenceData(posterior=posterior)

@@ -6,6 +6,7 @@ the first is left alone. A result remembers its operands, because a later expres
 futures in another order and must then work it out again.
 """
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -22,6 +23,8 @@ class Source(NamedTuple):
     key: bytes
     # The method, the horizon, and anything else that changes the futures.
     settings: Hashable
+    # How many Markov chains took turns at the draws; 0 if the draws are independent.
+    chains: int = 0
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,9 @@ class Lineage:
 
     part: Part
     sources: tuple[Source, ...]
+    notes: tuple[str, ...] = ()
+    # The smallest effective sample size behind it, if any came from Markov chains.
+    worth: float = math.inf
     function: Callable[..., Part] | None = None
     operands: tuple["Lineage", ...] = ()
 
@@ -57,6 +63,8 @@ def apply(function: Callable[..., Part], operands: Sequence[Lineage]) -> Lineage
             "one call, as posterior({'a': ..., 'b': ...}), or use two seeds for independent draws"
         )
     part = function(*(operand._under(sources) for operand in operands))
+    notes = tuple(dict.fromkeys(note for operand in operands for note in operand.notes))
+    worth = min(operand.worth for operand in operands)
     if len(sources) == 1:
-        return Lineage(part, sources)
-    return Lineage(part, sources, function, tuple(operands))
+        return Lineage(part, sources, notes, worth)
+    return Lineage(part, sources, notes, worth, function, tuple(operands))

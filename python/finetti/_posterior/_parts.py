@@ -21,6 +21,8 @@ class Axis(NamedTuple):
     labels: Labels
     # Whether the labels are points along a curve.
     continuous: bool = False
+    # Whether such a curve is drawn on a logarithmic axis.
+    logarithmic: bool = False
 
 
 def numbered(shape: Sequence[int]) -> tuple[Axis, ...]:
@@ -49,6 +51,8 @@ class Layout:
     bounds: tuple[float, float] = UNBOUNDED
     # A cdf's band has one width everywhere, since its draws have no spread in the tails.
     even_band: bool = False
+    # Whether a curve is drawn flat from each point to the next.
+    steps: bool = False
     # The targets of a dict, which lie side by side on the only axis.
     members: Mapping[Hashable, "Layout"] = field(default_factory=dict)
 

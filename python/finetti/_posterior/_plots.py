@@ -103,8 +103,7 @@ def _curves(posterior: "Posterior", ax: Any, level: float) -> None:
     x = np.array(layout.axes[-1].labels, dtype=np.float64)
     order = np.argsort(x)
     groups = layout.axes[0].labels if len(layout.axes) == 2 else ()
-    # A cdf is known to be flat after a point only as far as the next, so it is drawn in steps.
-    step = "post" if layout.even_band else None
+    step = "post" if layout.steps else None
     entries = []
     for group in groups or [None]:
         curve = posterior[group] if groups else posterior
@@ -119,6 +118,8 @@ def _curves(posterior: "Posterior", ax: Any, level: float) -> None:
             style = {"color": line.get_color(), "alpha": alpha, "linewidth": 0, "step": step}
             area = ax.fill_between(x[order], low[order], high[order], **style)
             entries += [] if groups else [(area, f"{100 * level:g}% {kind}")]
+    if layout.axes[-1].logarithmic:
+        ax.set_xscale("log")
     _label(ax, layout.axes[-1].name, layout.name)
     _legend(ax, entries)
 

@@ -1,15 +1,15 @@
 """The result of `posterior`."""
 
-import math
 import warnings
 from collections.abc import Callable, Hashable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from finetti import _arguments
-from finetti._posterior import _algebra, _export, _pairing, _plots, _sets
+from finetti._posterior import _algebra, _convergence, _export, _pairing, _plots, _sets
 from finetti._posterior._pairing import Lineage
 from finetti._posterior._parts import Part
 from finetti._posterior._sets import Interval, Region
@@ -57,8 +57,13 @@ class Posterior(NDArrayOperatorsMixin):
 
     @property
     def method(self) -> str:
-        """How the draws were made: "exact", "simulate" or "gaussian"; joined by "+" if mixed."""
+        """How the draws were made: "exact", "simulate", "gaussian" or "mcmc"; "+" joins a mix."""
         return self._method
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of this result should know, such as that its rule is known to miscover."""
+        return self._lineage.notes
 
     @property
     def labels(self) -> dict[str, Labels]:
@@ -80,6 +85,19 @@ class Posterior(NDArrayOperatorsMixin):
     def mcse(self) -> Any:
         """The Monte Carlo standard error of `mean`: zero for a Gaussian approximation's."""
         return self._shaped(self._mcse(self._moments()[1]))
+
+    @property
+    def ess(self) -> Any:
+        """How many independent draws these are worth: fewer, if Markov chains made them."""
+        return self._shaped(self._diagnostics[0].copy())
+
+    @property
+    def r_hat(self) -> Any:
+        """The split R-hat of the Markov chains behind the draws, or 1 if there were none."""
+        sources = self._lineage.sources
+        if len(sources) > 1 and any(source.chains for source in sources):
+            raise ValueError("r_hat describes one run of chains; read it before combining")
+        return self._shaped(self._diagnostics[1].copy())
 
     def interval(self, level: float = 0.95) -> Interval:
         """The equal-tailed credible interval of each number."""
@@ -118,7 +136,15 @@ class Posterior(NDArrayOperatorsMixin):
         low, high = (np.ravel(end) for end in self.interval(level))
         columns = {"mean": mean, "std": std, "low": low, "high": high, "mcse": self._mcse(std)}
         infinite = np.isinf(part.flat).any(axis=1).mean()
-        notes = [f"{100 * infinite:.3g}% of the draws are infinite."] if infinite else []
+        notes = list(self.notes)
+        if infinite:
+            notes.append(f"{100 * infinite:.3g}% of the draws are infinite.")
+        if self._chains:
+            ess, r_hat = self._diagnostics
+            notes.append(
+                f"{self._chains} chains: effective size at least {ess.min():,.0f}, "
+                f"R-hat at most {r_hat.max():.3f}."
+            )
         title = f"Posterior ({self._method}, {len(part.draws):,} draws)"
         return Summary(title, part.layout, level, columns, notes)
 
@@ -136,8 +162,8 @@ class Posterior(NDArrayOperatorsMixin):
         return frame
 
     def to_arviz(self) -> Any:
-        """The draws as one chain: `InferenceData` for ArviZ 0.x, else a `DataTree`."""
-        return _export.to_arviz(self._part)
+        """The draws by chain: `InferenceData` for ArviZ 0.x, else a `DataTree`."""
+        return _export.to_arviz(self._part, self._chains or 1)
 
     def __getitem__(self, label: Hashable) -> Self:
         return self._apply(_algebra.Selection(label), self)
@@ -172,8 +198,22 @@ class Posterior(NDArrayOperatorsMixin):
             (normal[0].flatten(), normal[1].flatten()) if normal else _sets.moments(self._part.flat)
         )
 
+    @property
+    def _chains(self) -> int:
+        """How many chains the draws still take turns from. Combining shuffles them."""
+        first, *others = self._lineage.sources
+        return 0 if others else first.chains
+
+    @cached_property
+    def _diagnostics(self) -> tuple[Array, Array]:
+        flat = self._part.flat
+        if self._chains:
+            return _convergence.diagnose(flat, self._chains)
+        ones = np.ones(flat.shape[1])
+        return ones * min(len(flat), self._lineage.worth), ones
+
     def _mcse(self, std: Array) -> Array:
-        return np.zeros_like(std) if self._part.normal else std / math.sqrt(len(self._part.draws))
+        return np.zeros_like(std) if self._part.normal else std / np.sqrt(self._diagnostics[0])
 
     def _pointwise(
         self, find: Callable[[Array, float], tuple[Array, Array]], level: float

@@ -166,7 +166,7 @@ class DirichletProcess(_SampleUrn):
         log_weights = math.log(concentration) + base.log_density(rows)
         if np.isneginf(log_weights).any():
             return -math.inf
-        return _core.hoppe_evidence(concentration, log_weights, counts, not base.discrete)
+        return _core.urn.hoppe_evidence(concentration, log_weights, counts, not base.discrete)
 
     def _settings(self) -> dict[str, Any]:
         return {"concentration": self.concentration, "base": self._black.base.dump()}

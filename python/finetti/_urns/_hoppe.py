@@ -54,7 +54,7 @@ class Hoppe:
 
         def call(supplied: Array, query: Query, run: Run) -> list[tuple[Array, Array]]:
             urn = self._urn(supplied, supply, cells)
-            return _core.hoppe_futures(urn, request.horizon, literal, query, run)
+            return _core.urn.hoppe_futures(urn, request.horizon, literal, query, run)
 
         return Futures(observed, "simulate" if literal else "exact", call, supply, fresh)
 
@@ -64,14 +64,14 @@ class Hoppe:
         supply = self._supply(self._fresh_atoms(steps))
         for start, stop, supplied in supply.batches(job):
             rows = out[start:stop].reshape(stop - start, -1)
-            _core.hoppe_simulate(self._urn(supplied, supply, None), steps, rows, job.run(start))
+            _core.urn.hoppe_simulate(self._urn(supplied, supply, None), steps, rows, job.run(start))
         return out
 
     def _fresh_atoms(self, horizon: int | None) -> int:
         if self.black is None:
             return 0
         total = self.balls.total() + self._concentration
-        return max(1, int(_core.fresh_atoms(self._concentration, total, horizon)))
+        return max(1, int(_core.urn.fresh_atoms(self._concentration, total, horizon)))
 
     def _supply(self, per_path: int) -> Supply:
         if self.black is None:

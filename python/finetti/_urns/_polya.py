@@ -51,7 +51,7 @@ class PolyaUrn(ColourUrn[Array]):
     def log_evidence(self) -> float:
         with np.errstate(divide="ignore"):
             log_weights = np.log(self._weights)
-        return _core.hoppe_evidence(self._weights.sum(), log_weights, self._state, False)
+        return _core.urn.hoppe_evidence(self._weights.sum(), log_weights, self._state, False)
 
     def _start(self) -> Array:
         return np.zeros(len(self._labels))

@@ -141,7 +141,7 @@ class ReinforcedUrn(_colours.ColourUrn[_State]):
             if len(added) != len(codes):
                 raise ValueError(f"amounts must have {len(codes)} entries like x, got {len(added)}")
             scheme = Scheme(state.weights, added[:, None], len(codes))
-        weights, log_evidence = _core.reinforced_learn(scheme, codes)
+        weights, log_evidence = _core.urn.reinforced_learn(scheme, codes)
         counts = state.counts + np.bincount(codes, minlength=len(weights))
         return _State(weights, counts, state.log_evidence + log_evidence)
 
@@ -193,7 +193,7 @@ class ReinforcedUrn(_colours.ColourUrn[_State]):
 
         def call(supplied: Array, query: Query, run: Run) -> list[tuple[Array, Array]]:
             scheme = self._scheme(weights, supplied, steps)
-            return _core.reinforced_futures(scheme, steps, remainder, query, run)
+            return _core.urn.reinforced_futures(scheme, steps, remainder, query, run)
 
         return Futures(seen, "exact" if exact else "simulate", call, self._supply(steps))
 
@@ -212,7 +212,7 @@ class ReinforcedUrn(_colours.ColourUrn[_State]):
         out = allocate((job.paths, steps), "ask for fewer paths or steps")
         for start, stop, supplied in self._supply(steps).batches(job):
             scheme = self._scheme(self._state.weights, supplied, steps)
-            _core.reinforced_simulate(scheme, steps, out[start:stop], job.run(start))
+            _core.urn.reinforced_simulate(scheme, steps, out[start:stop], job.run(start))
         return self._labelled(out)
 
     def _settings(self) -> dict[str, Any]:

@@ -73,4 +73,4 @@ def _select(values: Array, probe: Array, ranks: Indices) -> Array:
     window = np.sort(np.compress(near, values))
     if not skipped <= ranks.min() <= ranks.max() < skipped + len(window):
         return np.sort(values)[ranks]
-    return window[ranks - skipped]
+    return window.take(ranks - skipped)

@@ -30,7 +30,7 @@ impl Named {
 
 /// The hyperparameters after the data, and the data's log probability.
 #[pyfunction]
-pub fn conjugate_learn(
+fn learn(
     py: Python,
     rule: Named,
     values: Vector,
@@ -52,18 +52,18 @@ pub fn conjugate_learn(
 }
 
 #[pyfunction]
-pub fn conjugate_limits(py: Python, rule: Named, mut out: Out, run: Run) -> PyResult<()> {
+fn limits(py: Python, rule: Named, mut out: Out, run: Run) -> PyResult<()> {
     let (rule, out) = (rule.rule()?, out.as_slice_mut()?);
     run.detached(py, |engine| rule.draw_limits(engine, out))
 }
 
 #[pyfunction]
-pub fn conjugate_outlook(rule: Named) -> PyResult<[(f64, f64); 2]> {
+fn outlook(rule: Named) -> PyResult<[(f64, f64); 2]> {
     rule.rule()?.outlook().map_err(exception)
 }
 
 #[pyfunction]
-pub fn conjugate_futures<'py>(
+fn futures<'py>(
     py: Python<'py>,
     rule: Named,
     horizon: u64,
@@ -79,13 +79,13 @@ pub fn conjugate_futures<'py>(
 }
 
 #[pyfunction]
-pub fn conjugate_simulate(
-    py: Python,
-    rule: Named,
-    steps: usize,
-    mut out: Out,
-    run: Run,
-) -> PyResult<()> {
+fn simulate(py: Python, rule: Named, steps: usize, mut out: Out, run: Run) -> PyResult<()> {
     let (rule, out) = (rule.rule()?, out.as_slice_mut()?);
     run.detached(py, |engine| rule.simulate(engine, steps, out))
+}
+
+#[pymodule(submodule, name = "conjugate")]
+pub mod module {
+    #[pymodule_export]
+    use super::{futures, learn, limits, outlook, simulate};
 }

@@ -1,8 +1,15 @@
-//! `finetti._core`: arrays in, arrays out, errors mapped. Its types are in `_core.pyi`.
+//! `finetti._core`: arrays in, arrays out, errors mapped. Its types are in `_core/*.pyi`.
 
+mod arrays;
 mod conjugate;
+mod copula;
+mod glm;
+mod groups;
+mod markov;
+mod mixture;
 mod query;
 mod run;
+mod species;
 mod urn;
 
 use pyo3::prelude::*;
@@ -15,21 +22,27 @@ fn hardware() -> (String, usize) {
 
 #[pymodule]
 mod _core {
+    use pyo3::prelude::*;
+
     #[pymodule_export]
-    use super::conjugate::{
-        conjugate_futures, conjugate_learn, conjugate_limits, conjugate_outlook, conjugate_simulate,
+    use super::{
+        arrays::module as arrays, conjugate::module as conjugate, copula::module as copula,
+        glm::module as glm, groups::module as groups, markov::module as markov,
+        mixture::module as mixture, species::module as species, urn::module as urn,
     };
     #[pymodule_export]
-    use super::hardware;
-    #[pymodule_export]
-    use super::query::linearise;
-    #[pymodule_export]
-    use super::urn::{
-        fresh_atoms, hoppe_evidence, hoppe_futures, hoppe_simulate, reinforced_futures,
-        reinforced_learn, reinforced_simulate,
-    };
+    use super::{hardware, query::linearise};
 
     #[pymodule_export]
     #[allow(non_upper_case_globals)]
     const __version__: &str = env!("CARGO_PKG_VERSION");
+
+    /// Makes each family's module importable by its full name.
+    #[pymodule_init]
+    fn register(core: &Bound<PyModule>) -> PyResult<()> {
+        let modules = core.py().import("sys")?.getattr("modules")?;
+        let mut families = core.dict().iter().filter(|(_, item)| item.is_instance_of::<PyModule>());
+        families
+            .try_for_each(|(name, item)| modules.set_item(format!("finetti._core.{name}"), item))
+    }
 }

@@ -34,12 +34,12 @@ impl Urn<'_> {
 }
 
 #[pyfunction]
-pub fn fresh_atoms(concentration: f64, total: f64, horizon: Option<f64>) -> f64 {
+fn fresh_atoms(concentration: f64, total: f64, horizon: Option<f64>) -> f64 {
     urn::fresh_atoms(concentration, total, horizon)
 }
 
 #[pyfunction]
-pub fn hoppe_futures<'py>(
+fn hoppe_futures<'py>(
     py: Python<'py>,
     urn: Urn,
     horizon: Option<u64>,
@@ -58,13 +58,13 @@ pub fn hoppe_futures<'py>(
 }
 
 #[pyfunction]
-pub fn hoppe_simulate(py: Python, urn: Urn, steps: u64, mut out: Out, run: Run) -> PyResult<()> {
+fn hoppe_simulate(py: Python, urn: Urn, steps: u64, mut out: Out, run: Run) -> PyResult<()> {
     let ((colours, balls, base), out) = (urn.parts()?, out.as_slice_mut()?);
     run.detached(py, |engine| Hoppe::new(colours, balls, base)?.walk(steps)?.simulate(engine, out))
 }
 
 #[pyfunction]
-pub fn hoppe_evidence(
+fn hoppe_evidence(
     py: Python,
     total: f64,
     log_weights: Vector,
@@ -94,7 +94,7 @@ impl Scheme<'_> {
 }
 
 #[pyfunction]
-pub fn reinforced_learn<'py>(
+fn reinforced_learn<'py>(
     py: Python<'py>,
     scheme: Scheme,
     colours: PyReadonlyArray1<i64>,
@@ -106,7 +106,7 @@ pub fn reinforced_learn<'py>(
 }
 
 #[pyfunction]
-pub fn reinforced_futures<'py>(
+fn reinforced_futures<'py>(
     py: Python<'py>,
     scheme: Scheme,
     steps: u64,
@@ -128,7 +128,7 @@ pub fn reinforced_futures<'py>(
 }
 
 #[pyfunction]
-pub fn reinforced_simulate(
+fn reinforced_simulate(
     py: Python,
     scheme: Scheme,
     steps: u64,
@@ -137,4 +137,13 @@ pub fn reinforced_simulate(
 ) -> PyResult<()> {
     let (urn, out) = (scheme.urn()?, out.as_slice_mut()?);
     run.detached(py, |engine| urn.simulate(engine, steps, out))
+}
+
+#[pymodule(submodule, name = "urn")]
+pub mod module {
+    #[pymodule_export]
+    use super::{
+        fresh_atoms, hoppe_evidence, hoppe_futures, hoppe_simulate, reinforced_futures,
+        reinforced_learn, reinforced_simulate,
+    };
 }

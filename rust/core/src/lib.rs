@@ -17,11 +17,18 @@
 //! # Ok::<(), finetti_core::Error>(())
 //! ```
 
+pub mod arrays;
 pub mod conjugate;
+pub mod copula;
 pub mod engine;
 mod error;
+pub mod glm;
+pub mod groups;
+pub mod markov;
+pub mod mixture;
 pub mod numerics;
 pub mod population;
+pub mod species;
 pub mod urn;
 
 pub use error::{Error, Result};

@@ -3,6 +3,7 @@
 //! Path `i` draws from a stream that depends on the seed, a purpose and `i` alone. So no result
 //! depends on the threads, or on how the paths are split among calls.
 
+pub mod limit;
 mod map;
 mod pool;
 mod streams;

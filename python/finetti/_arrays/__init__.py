@@ -1,0 +1,3 @@
+"""Exchangeable arrays: graphons and block models."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Copula rules for densities, regressions and quantiles."""
+
+__all__: list[str] = []

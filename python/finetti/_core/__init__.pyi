@@ -1,0 +1,32 @@
+from finetti._core import arrays, conjugate, copula, glm, groups, markov, mixture, species, urn
+from finetti._distributions import Cells
+from finetti._engine import Run
+from finetti._targets import Reading
+from finetti._types import Array
+
+__all__ = [
+    "__version__",
+    "arrays",
+    "conjugate",
+    "copula",
+    "glm",
+    "groups",
+    "hardware",
+    "linearise",
+    "markov",
+    "mixture",
+    "species",
+    "urn",
+]
+
+__version__: str
+
+def hardware() -> tuple[str, int]: ...
+def linearise(
+    rows: Array,
+    balls: Array | None,
+    cells: Cells | None,
+    strength: float,
+    readings: list[Reading],
+    run: Run,
+) -> tuple[Array, Array, Array]: ...

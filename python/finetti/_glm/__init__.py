@@ -1,0 +1,3 @@
+"""Online generalized linear models."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Hierarchical urns and models with latent structure."""
+
+__all__: list[str] = []

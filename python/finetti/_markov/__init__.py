@@ -1,0 +1,3 @@
+"""Markov-exchangeable rules and beta-Stacy survival."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Species sampling rules and the Indian buffet."""
+
+__all__: list[str] = []

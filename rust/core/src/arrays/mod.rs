@@ -1,0 +1,1 @@
+//! Exchangeable arrays: graphons and block models.

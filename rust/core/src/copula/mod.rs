@@ -1,0 +1,1 @@
+//! Copula rules for densities, regressions and quantiles.

@@ -1,0 +1,1 @@
+//! The steps that carry a recursive rule to its limit.

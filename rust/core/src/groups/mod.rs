@@ -1,0 +1,1 @@
+//! Hierarchical urns and models with latent structure.

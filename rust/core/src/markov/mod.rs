@@ -1,0 +1,1 @@
+//! Markov-exchangeable rules and beta-Stacy survival.

@@ -1,0 +1,1 @@
+//! Newton's rule for mixtures, its calibrated form, and kernel urns.

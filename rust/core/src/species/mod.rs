@@ -1,0 +1,1 @@
+//! Species sampling rules and the Indian buffet.
