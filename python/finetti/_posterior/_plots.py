@@ -15,40 +15,44 @@ _MOST_PANELS = 24
 _MOST_TICKS = 60
 
 
-def plot(posterior: "Posterior", ax: Any, level: float) -> Any:
+def plot(posterior: "Posterior", ax: Any, level: float, label: str | None) -> Any:
     layout = posterior._part.layout
     if ax is not None:
-        _draw(posterior, ax, level)
+        _draw(posterior, ax, level, label)
         return ax
     pyplot = optional("matplotlib.pyplot", "plot")
     keys = list(layout.members)
     if not 0 < len(keys) <= _MOST_PANELS:
-        return plot(posterior, pyplot.subplots(layout="constrained")[1], level)
+        return plot(posterior, pyplot.subplots(layout="constrained")[1], level, label)
     # The targets of a dict have scales of their own.
     columns = 2 if len(keys) == 4 else min(len(keys), 3)
     rows = -(-len(keys) // columns)
     figure = pyplot.figure(figsize=(4.4 * columns, 3.3 * rows), layout="constrained")
     for position, key in enumerate(keys, 1):
         panel = figure.add_subplot(rows, columns, position)
-        _draw(posterior[key], panel, level)
+        _draw(posterior[key], panel, level, label)
         panel.set_title(text(key), parse_math=False, usetex=False)
     return figure.axes[0]
 
 
-def _draw(posterior: "Posterior", ax: Any, level: float) -> None:
+def _draw(posterior: "Posterior", ax: Any, level: float, label: str | None) -> None:
     axes = posterior._part.layout.axes
     if not axes:
-        _histogram(posterior, ax, level)
+        _histogram(posterior, ax, level, label)
     elif axes[-1].continuous and len(axes[-1].labels) > 1 and len(axes) <= 2:
-        _curves(posterior, ax, level)
+        _curves(posterior, ax, level, label)
     else:
-        _forest(posterior, ax, level)
+        _forest(posterior, ax, level, label)
     ax.spines[["top", "right"]].set_visible(False)
 
 
 def _label(ax: Any, x: str, y: str) -> None:
     ax.set_xlabel(text(x), parse_math=False, usetex=False)
     ax.set_ylabel(text(y), parse_math=False, usetex=False)
+
+
+def _named(label: str | None, entry: str) -> str:
+    return entry if label is None else f"{text(label)}: {entry}"
 
 
 def _legend(ax: Any, entries: list[tuple[Any, str]]) -> None:
@@ -63,7 +67,7 @@ def _legend(ax: Any, entries: list[tuple[Any, str]]) -> None:
         shown.set(text=name, parse_math=False, usetex=False, fontsize="small")
 
 
-def _histogram(posterior: "Posterior", ax: Any, level: float) -> None:
+def _histogram(posterior: "Posterior", ax: Any, level: float, label: str | None) -> None:
     draws = posterior.draws
     finite = draws[np.isfinite(draws)]
     values, counts = np.unique(finite, return_counts=True)
@@ -95,10 +99,10 @@ def _histogram(posterior: "Posterior", ax: Any, level: float) -> None:
     infinite = 1 - len(finite) / len(draws)
     note = f" ({infinite:.1%} of draws are infinite)" if infinite else ""
     _label(ax, posterior._part.layout.name + note, heights)
-    _legend(ax, [(bar, f"{100 * level:g}% interval")])
+    _legend(ax, [(bar, _named(label, f"{100 * level:g}% interval"))])
 
 
-def _curves(posterior: "Posterior", ax: Any, level: float) -> None:
+def _curves(posterior: "Posterior", ax: Any, level: float, label: str | None) -> None:
     layout = posterior._part.layout
     x = np.array(layout.axes[-1].labels, dtype=np.float64)
     order = np.argsort(x)
@@ -109,7 +113,8 @@ def _curves(posterior: "Posterior", ax: Any, level: float) -> None:
         curve = posterior[group] if groups else posterior
         centre = curve._moments()[0][order]
         (line,) = ax.plot(x[order], centre, drawstyle="steps-post" if step else "default")
-        entries.append((line, text(group) if groups else "mean"))
+        named = bool(groups) or label is not None
+        entries.append((line, _named(label, text(group)) if groups else text(label or "mean")))
         sets = (
             (curve.interval(level), 0.3, "pointwise"),
             (curve.band(level), 0.15, "simultaneous"),
@@ -117,14 +122,14 @@ def _curves(posterior: "Posterior", ax: Any, level: float) -> None:
         for (low, high), alpha, kind in sets:
             style = {"color": line.get_color(), "alpha": alpha, "linewidth": 0, "step": step}
             area = ax.fill_between(x[order], low[order], high[order], **style)
-            entries += [] if groups else [(area, f"{100 * level:g}% {kind}")]
+            entries += [] if named else [(area, f"{100 * level:g}% {kind}")]
     if layout.axes[-1].logarithmic:
         ax.set_xscale("log")
     _label(ax, layout.axes[-1].name, layout.name)
     _legend(ax, entries)
 
 
-def _forest(posterior: "Posterior", ax: Any, level: float) -> None:
+def _forest(posterior: "Posterior", ax: Any, level: float, label: str | None) -> None:
     layout = posterior._part.layout
     names = layout.cell_names()
     rows = np.arange(len(names))
@@ -135,3 +140,5 @@ def _forest(posterior: "Posterior", ax: Any, level: float) -> None:
     ax.set_yticks(rows[::every], names[::every], parse_math=False, usetex=False)
     ax.set_ylim(len(names) - 0.5, -0.5)
     _label(ax, f"{layout.name}, with {100 * level:g}% intervals", "")
+    if label is not None:
+        _legend(ax, [(points, text(label))])

@@ -148,12 +148,15 @@ class Posterior(NDArrayOperatorsMixin):
         title = f"Posterior ({self._method}, {len(part.draws):,} draws)"
         return Summary(title, part.layout, level, columns, notes)
 
-    def plot(self, ax: "Axes | None" = None, *, level: float = 0.95) -> "Axes":
+    def plot(
+        self, ax: "Axes | None" = None, *, level: float = 0.95, label: str | None = None
+    ) -> "Axes":
         """Draws a number's histogram, a curve's bands, or labelled numbers' intervals.
 
-        Without `ax`, each target of a dict gets a panel, and the first panel is returned.
+        Without `ax`, each target of a dict gets a panel, and the first panel is returned. A `label`
+        names this posterior in the legend, where several share one `ax`.
         """
-        axes: Axes = _plots.plot(self, ax, _arguments.fraction("level", level))
+        axes: Axes = _plots.plot(self, ax, _arguments.fraction("level", level), label)
         return axes
 
     def to_pandas(self) -> "pd.DataFrame":

@@ -1,5 +1,6 @@
 //! Reinforced urns.
 
+mod few;
 mod hoppe;
 mod jump;
 mod reinforced;

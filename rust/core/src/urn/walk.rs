@@ -1,5 +1,6 @@
 //! Hoppe's urn, one ball at a time.
 
+use super::few::Few;
 use super::{Hoppe, Paint};
 use crate::engine::{Engine, Path, Purpose, Rule, Sampler, Stream, walk};
 use crate::numerics::{random, vector};
@@ -18,6 +19,7 @@ pub struct Walk<'a> {
     /// Running totals of the starting balls, unless each colour has one.
     start: Option<Vec<f64>>,
     listed: usize,
+    few: Option<Few>,
 }
 
 pub struct State {
@@ -56,7 +58,10 @@ impl<'a> Walk<'a> {
             }
         };
         let listed = LISTED.max(2 * (urn.colours.rows() + per_path));
-        Ok(Self { urn, steps, supply, per_path, start, listed })
+        // Running totals count single balls exactly only while they are far below 2⁵³.
+        let plain = urn.base.is_none() && urn.total() < 1e14;
+        let few = Few::new(urn.balls.atoms().iter()).filter(|_| plain);
+        Ok(Self { urn, steps, supply, per_path, start, listed, few })
     }
 
     fn row(&self, slot: usize, colour: usize) -> &'a [f64] {
@@ -148,21 +153,25 @@ impl<'a> Sampler for Walk<'a> {
     }
 
     fn draw(&self, path: &mut Path) -> Result<Population<'a>> {
-        let mut state = walk(self, path, self.steps, drop)?;
-        let atoms = state.colours.min(self.steps as usize);
-        let mut values = Vec::with_capacity(atoms * self.urn.colours.columns());
-        let mut weights = Vec::with_capacity(atoms);
-        let mut keep = |colour: usize, balls: f64| {
-            values.extend(self.row(path.slot, colour).iter().copied());
-            weights.push(balls);
+        let (mut values, mut weights, slot) = (Vec::new(), Vec::new(), path.slot);
+        let mut keep = |(colour, balls): (usize, f64)| {
+            if balls > 0.0 {
+                values.extend(self.row(slot, colour).iter().copied());
+                weights.push(balls);
+            }
         };
-        // A short walk must not pay for the colours that it never met.
-        if (self.steps as usize) < state.colours {
-            state.latest.iter().for_each(|&colour| keep(colour as usize, 1.0));
+        if let Some(few) = self.few {
+            let gains = walk(&few, path, self.steps, drop)?.gains(few);
+            gains.into_iter().enumerate().for_each(keep);
         } else {
-            state.fold();
-            let met = state.folded.iter().enumerate().filter(|(_, balls)| **balls > 0.0);
-            met.for_each(|(colour, &balls)| keep(colour, balls));
+            let mut state = walk(self, path, self.steps, drop)?;
+            // A short walk must not pay for the colours that it never met.
+            if (self.steps as usize) < state.colours {
+                state.latest.iter().for_each(|&colour| keep((colour as usize, 1.0)));
+            } else {
+                state.fold();
+                state.folded.into_iter().enumerate().for_each(keep);
+            }
         }
         Ok(Fresh::atoms(values, weights).into())
     }
