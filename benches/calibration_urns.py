@@ -1,101 +1,98 @@
 """Coverage of the urns at n = 500, with default settings."""
 
-from functools import cache, partial
+from functools import partial
 
 import finetti as ft
 import numpy as np
-from coverage_study import Study, covers
+from coverage_study import Study
 from scipy import stats
 
 SIZE = 500
 LEVELS = [0.1, 0.5, 0.9, 0.95]
+BANDS = {"band, 1% to 99%": 0.01, "band, 0.1% to 99.9%": 0.001}
+TRUTHS = {
+    "normal": stats.norm(),
+    "exponential": stats.expon(),
+    "t(5)": stats.t(5),
+    "two bumps": stats.Mixture(
+        [stats.Normal(mu=-2, sigma=1), stats.Normal(mu=2, sigma=0.7)], weights=[0.6, 0.4]
+    ),
+    "lognormal": stats.lognorm(1),
+}
 
 
-@cache
-def truths():
-    bumps = [stats.Normal(mu=-2, sigma=1), stats.Normal(mu=2, sigma=0.7)]
-    return {
-        "normal": stats.Normal(),
-        "exponential": stats.make_distribution(stats.gamma)(a=1),
-        "t(5)": stats.make_distribution(stats.t)(df=5),
-        "two bumps": stats.Mixture(bumps, weights=[0.6, 0.4]),
-        "lognormal": stats.exp(stats.Normal()),
-    }
-
-
-@cache
-def facts(name):
-    """The mean, the quantiles, and for each band its grid and true cdf."""
-    truth = truths()[name]
-    bands = {}
-    for tail in 0.01, 0.001:
-        grid = np.linspace(*truth.icdf([tail, 1 - tail]), 100)
-        bands[f"band, {100 * tail:g}% to {100 - 100 * tail:g}%"] = grid, truth.cdf(grid)
-    return truth.mean(), truth.icdf(LEVELS), bands
-
-
-def column_trial(make, name, rng):
-    mean, quantiles, bands = facts(name)
+def column_design(rule, truth):
+    quantile = truth.ppf if hasattr(truth, "ppf") else truth.icdf
     targets = {"mean": ft.Mean(), "q": ft.Quantile(LEVELS)}
-    targets |= {label: ft.Cdf(grid) for label, (grid, _) in bands.items()}
-    post = make().fit(truths()[name].sample(SIZE, rng=rng)).posterior(targets, rng=rng, threads=1)
-    result = {"mean": covers(post["mean"].interval(), mean)}
-    for level, quantile in zip(LEVELS, quantiles, strict=True):
-        result[f"q = {level}"] = covers(post["q"][level].interval(), quantile)
-    return result | {label: covers(post[label].band(), cdf) for label, (_, cdf) in bands.items()}
+    for name, tail in BANDS.items():
+        targets[name] = ft.Cdf(np.linspace(*quantile([tail, 1 - tail]), 50))
+    return {"rule": rule, "target": targets, "truth": truth, "n": SIZE}
 
 
-@cache
-def dirichlet_process():
-    return ft.DirichletProcess(1, stats.norm(0, 2))
+def column_cells(result):
+    cells = {"mean": result["mean"].rate}
+    cells |= {f"q = {level}": rate for level, rate in zip(LEVELS, result["q"].rate, strict=True)}
+    return cells | {name: result[name].band for name in BANDS}
 
 
-def skewed_trial(paying, rng):
-    x = rng.lognormal(size=SIZE) * (rng.random(SIZE) < paying)
-    truth, rule = paying * np.exp(0.5), ft.BayesianBootstrap().fit(x)
-    post = rule.posterior(ft.Mean(), rng=rng, threads=1)
+def skewed(paying, rng):
+    return rng.lognormal(size=SIZE) * (rng.random(SIZE) < paying), paying * np.exp(0.5)
+
+
+def beside_scipy(x, rng):
     peer = partial(stats.bootstrap, (x,), np.mean, rng=rng)
     bca = peer(n_resamples=4000, batch=200)
     percentile = peer(n_resamples=0, method="percentile", bootstrap_result=bca)
     return {
-        "finetti": covers(post.interval(), truth),
-        "SciPy BCa": covers(bca.confidence_interval, truth),
-        "SciPy percentile": covers(percentile.confidence_interval, truth),
+        "finetti": ft.BayesianBootstrap().fit(x).posterior(ft.Mean(), rng=rng, threads=1),
+        "SciPy BCa": tuple(bca.confidence_interval),
+        "SciPy percentile": tuple(percentile.confidence_interval),
     }
 
 
-def arms_trial(name, rng):
-    """Two arms of one law, drawn with one seed, and two columns of one fit in separate calls."""
-    seed, (_, quantiles, _) = int(rng.integers(2**32)), facts(name)
-    first, second = truths()[name].sample((2, SIZE), rng=rng)
-    targets = {
-        "mean": ft.Mean(),
-        "median": ft.Quantile(0.5),
-        "cdf": ft.Cdf(np.linspace(*quantiles[[0, -1]], 30)),
-    }
-    a, b = (
-        ft.BayesianBootstrap().fit(x).posterior(targets, rng=seed, threads=1)
-        for x in (first, second)
-    )
+def peer_cells(result):
+    return {name: result[name].rate for name in ("finetti", "SciPy BCa", "SciPy percentile")}
+
+
+def arms(truth, rng):
+    """Two arms of one law, and a table of two columns whose means have a known ratio."""
+    first, second = truth.rvs((2, SIZE), random_state=rng)
     views = 1 + rng.poisson(5, SIZE)
-    rule = ft.BayesianBootstrap().fit({"x": first, "views": views, "y": 2 * views + first * second})
-    top, bottom = (rule.posterior(ft.Mean(each), rng=seed, threads=1) for each in ("y", "views"))
+    table = {"views": views, "y": 2 * views + first * second}
+    values = {"mean": 0, "median": 0, "cdf": 0, "ratio": 2 + truth.mean() ** 2 / 6}
+    return (first, second, table, np.linspace(*truth.ppf([0.1, 0.95]), 30)), values
+
+
+def with_one_seed(data, rng):
+    *columns, table, grid = data
+    options = {"rng": int(rng.integers(2**32)), "threads": 1}
+    targets = {"mean": ft.Mean(), "median": ft.Quantile(0.5), "cdf": ft.Cdf(grid)}
+    a, b = (ft.BayesianBootstrap().fit(x).posterior(targets, **options) for x in columns)
+    rule, difference = ft.BayesianBootstrap().fit(table), b - a
+    top, bottom = (rule.posterior(ft.Mean(each), **options) for each in ("y", "views"))
+    return {name: difference[name] for name in targets} | {"ratio": top / bottom}
+
+
+def arms_cells(result):
     return {
-        "difference of means": covers((b - a)["mean"].interval(), 0),
-        "difference of medians": covers((b - a)["median"].interval(), 0),
-        "band for a difference of cdfs": covers((b - a)["cdf"].band(), 0),
-        "ratio of paired means": covers((top / bottom).interval(), 2 + facts(name)[0] ** 2 / 6),
+        "difference of means": result["mean"].rate,
+        "difference of medians": result["median"].rate,
+        "band for a difference of cdfs": result["cdf"].band,
+        "ratio of paired means": result["ratio"].rate,
     }
 
 
 def studies():
-    for table, make in (
-        ("Bayesian bootstrap", ft.BayesianBootstrap),
-        ("Dirichlet process, concentration 1, base N(0, 2²)", dirichlet_process),
+    process = ft.DirichletProcess(1, stats.norm(0, 2))
+    for table, rule, share in (
+        ("Bayesian bootstrap", ft.BayesianBootstrap(), 1),
+        ("Dirichlet process, concentration 1, base N(0, 2²)", process, 0.5),
     ):
-        for name in truths():
-            yield Study(table, name, partial(column_trial, make, name))
+        for name, truth in TRUTHS.items():
+            yield Study(table, name, column_design(rule, truth), column_cells, share=share)
     for name, paying in ("lognormal", 1.0), ("95% zeros, else lognormal", 0.05):
-        yield Study("The mean of skewed data", name, partial(skewed_trial, paying))
+        design = {"rule": beside_scipy, "truth": partial(skewed, paying)}
+        yield Study("The mean of skewed data", name, design, peer_cells)
     for name in "normal", "exponential":
-        yield Study("Combined posteriors", name, partial(arms_trial, name))
+        design = {"rule": with_one_seed, "truth": partial(arms, TRUTHS[name])}
+        yield Study("Combined posteriors", name, design, arms_cells, share=0.5)

@@ -1,4 +1,4 @@
-"""Repeats a trial on fresh samples, and tabulates how often each of its sets covers."""
+"""Runs `ft.coverage` for each row of a table, and prints the table as Markdown."""
 
 import zlib
 from collections.abc import Callable
@@ -6,36 +6,39 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import groupby
 from typing import NamedTuple
 
+import finetti as ft
 import numpy as np
 
 
 class Study(NamedTuple):
     table: str
     row: str
-    # Takes a Generator, and returns for each column whether its set held the truth. It must pickle.
-    trial: Callable
-    # Coverage outside this range is starred.
+    # The arguments of `ft.coverage`: `rule`, `truth`, and perhaps `target`, `n` or `draws`.
+    design: dict
+    # Takes the `ft.Coverage`, and returns the cell of each column: a rate, or text.
+    columns: Callable
+    # A rate outside this range is starred.
     target: tuple[float, float] | None = (0.93, 0.97)
-
-
-def covers(ends, truth):
-    return bool(np.all((ends[0] <= truth) & (truth <= ends[1])))
+    # The share of the command's `--repeats` that a slow study takes.
+    share: float = 1.0
 
 
 def print_tables(studies, repeats):
     with ProcessPoolExecutor() as pool:
         for table, members in groupby(studies, key=lambda study: study.table):
-            error = np.sqrt(0.95 * 0.05 / repeats)
-            print(f"\n{table} ({repeats} samples each, standard error {error:.2%})\n")
             for index, study in enumerate(members):
-                rngs = np.random.default_rng(zlib.crc32(study.row.encode())).spawn(repeats)
-                trials = list(pool.map(study.trial, rngs, chunksize=25))
-                columns = list(trials[0])
+                count, seed = max(1, int(study.share * repeats)), zlib.crc32(study.row.encode())
+                result = ft.coverage(**study.design, repeats=count, rng=seed, executor=pool)
+                cells = study.columns(result)
                 if index == 0:
-                    print(
-                        "| truth |", " | ".join(columns), "|\n" + "|---" * (len(columns) + 1) + "|"
-                    )
-                low, high = study.target or (0, 1)
-                rates = [np.mean([trial[column] for trial in trials]) for column in columns]
-                cells = [f"{rate:.1%}" + ("" if low <= rate <= high else "*") for rate in rates]
-                print("|", " | ".join([study.row, *cells]), "|", flush=True)
+                    error = np.sqrt(0.95 * 0.05 / count)
+                    print(f"\n{table} ({count} samples each, standard error {error:.2%})\n")
+                    print("| truth |", " | ".join(cells), "|\n" + "|---" * (len(cells) + 1) + "|")
+                shown = [_shown(cell, study.target or (0, 1)) for cell in cells.values()]
+                print("|", " | ".join([study.row, *shown]), "|", flush=True)
+
+
+def _shown(cell, target):
+    if isinstance(cell, str):
+        return cell
+    return f"{cell:.1%}" + ("" if target[0] <= cell <= target[1] else "*")

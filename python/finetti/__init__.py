@@ -7,8 +7,9 @@ Pick a rule for predicting the next observation, fit it, and ask for the posteri
 >>> low, high = post.interval(0.95)
 """
 
-from finetti import _arrays, _copula, _glm, _groups, _markov, _mixture, _species
+from finetti import _arrays, _checks, _copula, _glm, _groups, _markov, _mixture, _species
 from finetti._arrays import *  # noqa: F403
+from finetti._checks import *  # noqa: F403
 from finetti._conjugate import GammaExponential, GammaPoisson, NormalInverseGamma, NormalNormal
 from finetti._copula import *  # noqa: F403
 from finetti._core import __version__
@@ -72,6 +73,7 @@ __all__ = [
     "hardware",
 ]
 __all__ += _arrays.__all__
+__all__ += _checks.__all__
 __all__ += _copula.__all__
 __all__ += _glm.__all__
 __all__ += _groups.__all__

@@ -1,8 +1,6 @@
 """One face for SciPy's distributions: classic and new, discrete, continuous and multivariate."""
 
-import io
 import pickle
-from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -111,9 +109,9 @@ class Distribution:
         """A name and parameters where SciPy's catalogue has the law, and otherwise its pickle."""
         if catalogued := _catalogued(self.law):
             return catalogued
-        stream = io.BytesIO()
-        _Pickler(stream).dump(self.law)
-        return stream.getvalue()
+        from finetti._pickling import dumps
+
+        return dumps(self.law)
 
     @staticmethod
     def load(state: _Catalogued | bytes) -> Any:
@@ -142,12 +140,3 @@ def _catalogued(law: Any) -> _Catalogued | None:
         return None
     keywords = {key: np.asarray(value).tolist() for key, value in law.kwds.items()}
     return name, [np.asarray(value).tolist() for value in law.args], keywords
-
-
-class _Pickler(pickle.Pickler):
-    """SciPy 1.17 unpickles any `Normal` as the standard one, also inside a mixture."""
-
-    def reducer_override(self, obj: Any) -> Any:
-        if type(obj) is scipy_stats().Normal:
-            return partial(scipy_stats().Normal, mu=float(obj.mu), sigma=float(obj.sigma)), ()
-        return NotImplemented

@@ -3,12 +3,19 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, Self
+from copy import copy
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from finetti import _arguments, _core
 from finetti._types import Array, Rng
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+T = TypeVar("T")
 
 MOST_NUMBERS = 2**29
 _MOST_THREADS = 1024
@@ -35,10 +42,24 @@ class Run(NamedTuple):
 
 
 class Job:
-    """The seed, threads and progress bar of one user call. Use it as a context manager."""
+    """The seed, threads, executor and progress bar of one user call, as a context manager."""
 
-    def __init__(self, paths: int, rng: Rng, threads: int | None, progress: bool | None) -> None:
-        self.paths = paths
+    def __init__(
+        self,
+        paths: int,
+        rng: Rng,
+        threads: int | None,
+        progress: bool | None,
+        executor: "Executor | None" = None,
+    ) -> None:
+        if executor is not None and not _is_executor(executor):
+            raise TypeError(
+                "executor must be a concurrent.futures.Executor, such as ProcessPoolExecutor() or "
+                f"a Dask client's get_executor(), got {_arguments.show(executor)}"
+            )
+        self.executor = executor
+        # A slice has `paths` of the whole call's `total`, from `first` on.
+        self.first, self.paths, self.total = 0, paths, paths
         self.threads = threads
         if threads is not None:
             self.threads = _arguments.whole("threads", threads, 1, _MOST_THREADS)
@@ -58,11 +79,27 @@ class Job:
             self._bar.close()
 
     def run(self, first_path: int = 0) -> Run:
-        return Run(self.key, first_path, self.threads, lambda done: self.report(first_path + done))
+        first = self.first + first_path
+        return Run(self.key, first, self.threads, lambda done: self.report(first_path + done))
+
+    def slice(self, start: int, stop: int) -> Self:
+        """The job of one worker, which takes one thread unless the caller named a number."""
+        part = copy(self)
+        part.first, part.paths, part.threads = self.first + start, stop - start, self.threads or 1
+        part.executor, part._progress, part._bar = None, False, None
+        return part
+
+    def spread(self, task: Callable[["Job"], T], grain: int = 1) -> list[T]:
+        """`task` of the whole job or, on an executor, of slices cut at multiples of `grain`."""
+        if self.executor is None:
+            return [task(self)]
+        from finetti._executor import spread
+
+        return spread(self.executor, self, task, grain)
 
     def generator(self, first_path: int = 0) -> "np.random.Generator":
         """NumPy's stream for the batch that starts at `first_path`, for SciPy to draw from."""
-        return np.random.default_rng([int.from_bytes(self.key), first_path])
+        return np.random.default_rng([int.from_bytes(self.key), self.first + first_path])
 
     def report(self, done: int) -> None:
         if self._bar is None:
@@ -77,6 +114,12 @@ class Job:
         self._bar.update(max(0, done - self._bar.n))
 
 
+def _is_executor(candidate: object) -> bool:
+    from concurrent.futures import Executor
+
+    return isinstance(candidate, Executor)
+
+
 def generator(rng: Rng) -> "np.random.Generator":
     try:
         return np.random.default_rng(rng)
@@ -85,6 +128,14 @@ def generator(rng: Rng) -> "np.random.Generator":
             "rng must be None, a whole number that is not negative, or a NumPy Generator, "
             f"got {_arguments.show(rng)}"
         ) from None
+
+
+def stacked(arrays: list[NDArray[Any]]) -> NDArray[Any]:
+    """The paths of a job's slices, as one array."""
+    if len(arrays) == 1:
+        return arrays[0]
+    allocate((sum(map(len, arrays)), *arrays[0].shape[1:]), "ask for fewer paths")
+    return np.concatenate(arrays)
 
 
 def allocate(shape: tuple[int, ...], remedy: str) -> Array:

@@ -51,12 +51,17 @@ class Supply:
 
     def batches(self, job: Job) -> Iterator[tuple[int, int, Array]]:
         """Ranges of paths, each with its rows."""
-        for start, stop in batches(0, job.paths, self.per_path * self.columns):
-            if self.sample is None or self.per_path == 0:
-                yield start, stop, np.empty((0, self.columns))
-            else:
-                yield start, stop, self.sample((stop - start) * self.per_path, job.generator(start))
-            job.report(stop)
+        if self.sample is None or self.per_path == 0:
+            yield 0, job.paths, np.empty((0, self.columns))
+            return
+        # A slice draws the batches of the whole call that it touches, and keeps its own rows.
+        for first, last in batches(-job.first, job.total - job.first, self.per_path * self.columns):
+            start, stop = max(first, 0), min(last, job.paths)
+            if start < stop:
+                rows = self.sample((last - first) * self.per_path, job.generator(first))
+                own = slice((start - first) * self.per_path, (stop - first) * self.per_path)
+                yield start, stop, rows[own]
+                job.report(stop)
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,20 @@ import os
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
 from numpy.typing import NDArray
 
 from finetti import _arguments, _storage
 from finetti._arguments import show
-from finetti._engine import Job
+from finetti._engine import Job, stacked
 from finetti._posterior import ConvergenceWarning, Lineage, Part, Posterior, Source, _convergence
 from finetti._targets import Target
 from finetti._types import Method, Rng
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 State = TypeVar("State")
 
@@ -81,6 +85,7 @@ class BaseRule(ABC, Generic[State]):
         method: Method = "auto",
         rng: Rng = None,
         threads: int | None = None,
+        executor: "Executor | None" = None,
         progress: bool | None = None,
     ) -> Posterior:
         """The spread of `target` over this rule's futures. Before any fit, that is its prior.
@@ -97,6 +102,8 @@ class BaseRule(ABC, Generic[State]):
                 predictive central limit theorem.
             rng: A seed or a NumPy Generator.
             threads: The most threads to use; all cores by default. It never changes the draws.
+            executor: Any `concurrent.futures.Executor` to spread the futures over, each task on one
+                thread unless `threads` says more. It never changes the draws either.
             progress: Whether to show a bar. By default, terminals and notebooks get one after
                 two seconds.
         """
@@ -111,8 +118,8 @@ class BaseRule(ABC, Generic[State]):
         rule._check_targets(targets)
         if horizon == 0 and (future_only or rule.n_ == 0):
             raise ValueError("horizon=0 leaves this population empty; it must be at least 1")
-        with Job(draws, rng, threads, progress) as job:
-            answer = rule._answer(targets, Request(job, horizon, future_only, method))
+        with Job(draws, rng, threads, progress, executor) as job:
+            answer = rule._spread(targets, Request(job, horizon, future_only, method))
         source = Source(
             rule._fit[1], job.key, (answer.method, horizon, answer.asked), answer.chains
         )
@@ -135,12 +142,13 @@ class BaseRule(ABC, Generic[State]):
         paths: int = 1,
         rng: Rng = None,
         threads: int | None = None,
+        executor: "Executor | None" = None,
         progress: bool | None = None,
     ) -> NDArray[Any]:
         """The next `steps` observations of each path, with shape (paths, steps, ...)."""
         steps = _arguments.whole("steps", steps, 1)
-        with Job(_arguments.whole("paths", paths, 1), rng, threads, progress) as job:
-            return self._snapshot()._simulate(steps, job)
+        with Job(_arguments.whole("paths", paths, 1), rng, threads, progress, executor) as job:
+            return self._snapshot()._spread_paths(steps, job)
 
     @property
     @abstractmethod
@@ -186,6 +194,23 @@ class BaseRule(ABC, Generic[State]):
     def _arguments_from(cls, settings: dict[str, Any]) -> dict[str, Any]:
         """Undoes whatever `_settings` did to make the arguments plain."""
         return settings
+
+    def _spread(self, targets: list[Target], request: Request) -> Answer:
+        """`_answer` on slices of the draws. Rules whose draws depend on each other override it."""
+        if request.method == "gaussian":
+            return self._answer(targets, request)
+        settings = request[1:]
+        first, *rest = request.job.spread(
+            lambda job: self._answer(targets, Request(job, *settings))
+        )
+        if not rest:
+            return first
+        slices = zip(*(answer.parts for answer in (first, *rest)), strict=True)
+        parts = [replace(each[0], draws=stacked([part.draws for part in each])) for each in slices]
+        return first._replace(parts=parts)
+
+    def _spread_paths(self, steps: int, job: Job) -> NDArray[Any]:
+        return stacked(job.spread(lambda part: self._simulate(steps, part)))
 
     def _snapshot(self) -> Self:
         copy = object.__new__(type(self))

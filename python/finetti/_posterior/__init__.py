@@ -2,7 +2,16 @@
 
 from finetti._posterior._convergence import ConvergenceWarning
 from finetti._posterior._pairing import Lineage, Source
-from finetti._posterior._parts import UNBOUNDED, Axis, Collector, Layout, Part, refuse_nan
+from finetti._posterior._parts import (
+    UNBOUNDED,
+    Axis,
+    Collector,
+    Layout,
+    Part,
+    numbered,
+    refuse_nan,
+    text,
+)
 from finetti._posterior._posterior import Posterior
 from finetti._posterior._sets import Interval, Region
 from finetti._posterior._summary import Summary
@@ -20,5 +29,7 @@ __all__ = [
     "Region",
     "Source",
     "Summary",
+    "numbered",
     "refuse_nan",
+    "text",
 ]

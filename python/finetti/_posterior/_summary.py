@@ -68,13 +68,7 @@ class Summary(Mapping[str, Array]):
         return [cut, *self.notes] if shown < count else self.notes
 
     def __repr__(self) -> str:
-        cells = self._cells()
-        first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-        lines = [
-            "  ".join([name.ljust(first), *map(str.rjust, values, widths)])
-            for name, *values in cells
-        ]
-        return "\n".join([self._title, *lines, *self._footnotes()])
+        return "\n".join([self._title, *aligned(self._cells()), *self._footnotes()])
 
     def _repr_html_(self) -> str:
         def line(first: str, rest: str, cells: list[str]) -> str:
@@ -92,6 +86,12 @@ class Summary(Mapping[str, Array]):
             f"<caption>{_escape(self._title)}</caption><thead>{line('th', 'th', header)}</thead>"
             f"<tbody>{body}</tbody></table>{notes}</div>"
         )
+
+
+def aligned(cells: list[list[str]]) -> list[str]:
+    """The lines of a table whose first column holds names."""
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    return ["  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in cells]
 
 
 def _escape(text: str) -> str:
