@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use finetti_core::engine::{Chain, Engine, Path, Purpose, Seed};
+use finetti_core::engine::{Chain, Engine, Pace, Path, Purpose, Seed};
 use finetti_core::numerics::random;
 use finetti_core::population::{Counts, Known, Reader, Smooth, Table, Target};
 use finetti_core::urn::Hoppe;
@@ -86,14 +86,31 @@ impl Chain for Autoregression {
     }
 }
 
+fn squares(mut engine: Engine, chains: usize, pace: Pace, rows: usize) -> Result<Vec<f64>> {
+    let mut out = vec![0.0; rows];
+    engine.sweep(&Autoregression, &mut vec![9.0; chains], pace, (&mut out, 1), |x, _, row| {
+        row[0] = x * x;
+        Ok(())
+    })?;
+    Ok(out)
+}
+
 #[test]
 fn chains_are_reproducible_and_reach_their_law() -> Result<()> {
-    let run =
-        |threads| engine(0, threads).sweep(&Autoregression, &mut [9.0; 4], 50_000, |&x| x * x);
-    let traces = run(1)?;
-    assert_eq!(traces, run(3)?);
-    assert_ne!(traces[0], traces[1]);
+    let draws = squares(engine(0, 1), 4, (1, 1), 200_000)?;
+    assert_eq!(draws, squares(engine(0, 3), 4, (1, 1), 200_000)?);
+    assert_ne!(draws[0], draws[1]);
     // Five standard errors of 0.0046: a false alarm once in a million.
-    assert!((traces.concat().iter().sum::<f64>() / 200_000.0 - 1.0).abs() < 0.024);
+    assert!((draws.iter().sum::<f64>() / 200_000.0 - 1.0).abs() < 0.024);
+    Ok(())
+}
+
+#[test]
+fn one_chain_can_run_alone_thinned_or_pooled() -> Result<()> {
+    let third: Vec<_> =
+        squares(engine(0, 2), 4, (1, 1), 23)?.into_iter().skip(2).step_by(4).collect();
+    assert_eq!(squares(engine(2, 1), 1, (1, 1), 6)?, third);
+    assert_eq!(squares(engine(2, 1), 1, (3, 1), 2)?, [third[2], third[5]]);
+    assert_eq!(squares(engine(2, 1), 1, (1, 6), 1)?, [third.iter().sum::<f64>() / 6.0]);
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::ops::{ControlFlow, Range};
 
 use super::pool::{self, Monitor, Watch};
-use super::{Chain, Purpose, Rule, Seed, Stream, walk};
+use super::{Purpose, Rule, Seed, Stream, walk};
 use crate::Result;
 use crate::error::require;
 
@@ -134,26 +134,5 @@ impl Engine<'_> {
             };
             walk(rule, path, steps as u64, store).map(drop)
         })
-    }
-
-    /// Advances one Markov chain from each state, in parallel, and records it after every sweep.
-    pub fn sweep<C: Chain, T: Send>(
-        &mut self,
-        chain: &C,
-        states: &mut [C::State],
-        sweeps: usize,
-        record: impl Fn(&C::State) -> T + Sync,
-    ) -> Result<Vec<Vec<T>>> {
-        let mut runs: Vec<_> = states.iter_mut().map(|state| (state, Vec::new())).collect();
-        self.fill(Purpose::Sweep, chain.cost() * sweeps as f64, (&mut runs, 1), |path, run| {
-            let (state, trace) = &mut run[0];
-            for _ in 0..sweeps {
-                path.watch.check()?;
-                chain.sweep(state, path)?;
-                trace.push(record(state));
-            }
-            Ok(())
-        })?;
-        Ok(runs.into_iter().map(|(_, trace)| trace).collect())
     }
 }

@@ -1,4 +1,4 @@
-//! The three ways to reach a posterior: step a rule, draw its end at once, or run a Markov chain.
+//! Two ways to reach a posterior: step a rule, or draw its end at once.
 
 use super::{Path, Purpose, Stream};
 use crate::Result;
@@ -29,17 +29,6 @@ pub trait Sampler: Sync {
     fn cost(&self) -> f64;
 
     fn draw(&self, path: &mut Path) -> Result<Self::Draw>;
-}
-
-/// A Markov chain sampler, for models with latent variables.
-pub trait Chain: Sync {
-    type State: Send;
-
-    /// Rough nanoseconds for one sweep.
-    fn cost(&self) -> f64;
-
-    /// One transition that leaves the posterior invariant.
-    fn sweep(&self, state: &mut Self::State, path: &mut Path) -> Result<()>;
 }
 
 const STEPS_BETWEEN_CHECKS: u64 = 4096;
