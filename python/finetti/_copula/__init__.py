@@ -1,3 +1,5 @@
 """Copula rules for densities, regressions and quantiles."""
 
-__all__: list[str] = []
+from finetti._recursive import Density, MeanResponse, Modes
+
+__all__ = ["Density", "MeanResponse", "Modes"]
