@@ -13,6 +13,7 @@ from finetti._checks import *  # noqa: F403
 from finetti._conjugate import GammaExponential, GammaPoisson, NormalInverseGamma, NormalNormal
 from finetti._copula import *  # noqa: F403
 from finetti._core import __version__
+from finetti._custom import Rule, from_updates
 from finetti._engine import hardware
 from finetti._glm import *  # noqa: F403
 from finetti._groups import *  # noqa: F403
@@ -64,12 +65,14 @@ __all__ = [
     "Ratio",
     "Region",
     "ReinforcedUrn",
+    "Rule",
     "Shares",
     "Statistic",
     "Summary",
     "Target",
     "Variance",
     "__version__",
+    "from_updates",
     "hardware",
 ]
 __all__ += _arrays.__all__

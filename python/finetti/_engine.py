@@ -82,12 +82,22 @@ class Job:
         first = self.first + first_path
         return Run(self.key, first, self.threads, lambda done: self.report(first_path + done))
 
+    def with_paths(self, paths: int) -> Self:
+        """This job for more or fewer paths, whose progress is not shown."""
+        other = self._silent(paths)
+        other.total = paths
+        return self if paths == self.paths else other
+
     def slice(self, start: int, stop: int) -> Self:
         """The job of one worker, which takes one thread unless the caller named a number."""
-        part = copy(self)
-        part.first, part.paths, part.threads = self.first + start, stop - start, self.threads or 1
-        part.executor, part._progress, part._bar = None, False, None
+        part = self._silent(stop - start)
+        part.first, part.threads, part.executor = self.first + start, self.threads or 1, None
         return part
+
+    def _silent(self, paths: int) -> Self:
+        other = copy(self)
+        other.paths, other._progress, other._bar = paths, False, None
+        return other
 
     def spread(self, task: Callable[["Job"], T], grain: int = 1) -> list[T]:
         """`task` of the whole job or, on an executor, of slices cut at multiples of `grain`."""

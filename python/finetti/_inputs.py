@@ -125,6 +125,11 @@ def codes(name: str, data: Any, labels: Labels) -> Indices:
     return np.asarray(found, dtype=np.int64)
 
 
+def sliceable(data: Any) -> Any:
+    """Something that gives rows of the data, in their own container, for a slice of positions."""
+    return getattr(data, "iloc", data)
+
+
 def numeric(labels: Iterable[Hashable]) -> bool:
     return all(issubclass(kind, Real) for kind in set(map(type, labels)))
 

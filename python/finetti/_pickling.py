@@ -2,7 +2,7 @@
 
 import io
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import cloudpickle
 
@@ -18,5 +18,5 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         # SciPy 1.17 unpickles any `Normal` as the standard one, also inside a mixture.
         kind = type(obj)
         if kind.__name__ == "Normal" and kind.__module__.startswith("scipy.stats"):
-            return partial(kind, mu=obj.mu, sigma=obj.sigma), ()
+            return partial(cast(Any, kind), mu=obj.mu, sigma=obj.sigma), ()
         return super().reducer_override(obj)

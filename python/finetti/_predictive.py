@@ -18,6 +18,9 @@ from finetti._types import Array, Labels, Rng
 class Predictive(ABC):
     """The law of the next observation, with the methods of a SciPy distribution."""
 
+    # Whether its probabilities are computed, and not counted from draws.
+    exact = True
+
     def pmf(self, x: ArrayLike) -> Any:
         """The probability of exactly `x`."""
         return self._pmf(_inputs.points("x", x))[()]
@@ -86,6 +89,30 @@ class Predictive(ABC):
 
     @abstractmethod
     def _sample(self, count: int, rng: "np.random.Generator") -> NDArray[Any]: ...
+
+
+def chance(law: Any, x: Any) -> tuple[Any, Any]:
+    """The probability of exactly `x`, and the density there. What a law lacks is zero."""
+
+    def attempt(name: str) -> Any:
+        try:
+            return getattr(law, name)(x)
+        except TypeError:
+            return None
+
+    mass, density = attempt("pmf"), attempt("pdf")
+    if mass is None and density is None:
+        raise TypeError(
+            f"this rule's prediction has neither a pmf nor a pdf at {_arguments.show(x)}"
+        )
+    return 0.0 if mass is None else mass, 0.0 if density is None else density
+
+
+@np.errstate(divide="ignore")
+def log_chance(law: Any, x: Any) -> Any:
+    """The log probability of `x` if it has one, and otherwise its log density."""
+    mass, density = chance(law, x)
+    return np.log(np.where(mass > 0, mass, density))[()]
 
 
 class Parametric(Predictive):

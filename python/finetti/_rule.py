@@ -4,7 +4,6 @@ import os
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
 from numpy.typing import NDArray
@@ -32,6 +31,8 @@ class Request(NamedTuple):
     horizon: int | None
     future_only: bool
     method: Method
+    # A longer horizon, if these paths must be the beginnings of that one's.
+    reach: int | None = None
 
     @property
     def with_data(self) -> bool:
@@ -206,11 +207,18 @@ class BaseRule(ABC, Generic[State]):
         if not rest:
             return first
         slices = zip(*(answer.parts for answer in (first, *rest)), strict=True)
-        parts = [replace(each[0], draws=stacked([part.draws for part in each])) for each in slices]
-        return first._replace(parts=parts)
+        return first._replace(parts=[Part.stacking(each) for each in slices])
 
     def _spread_paths(self, steps: int, job: Job) -> NDArray[Any]:
         return stacked(job.spread(lambda part: self._simulate(steps, part)))
+
+    def _forecast(self) -> Any:
+        """The law of what `simulate` would give next, for the checks."""
+        return self.predictive()
+
+    def _continued(self: Any, *data: Any) -> Any:
+        """`partial_fit` of what comes next on the same path."""
+        return self.partial_fit(*data)
 
     def _snapshot(self) -> Self:
         copy = object.__new__(type(self))
@@ -239,8 +247,11 @@ class BaseRule(ABC, Generic[State]):
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         stored = _storage.migrate(stored)
-        type(self).__init__(self, **self._arguments_from(stored["settings"]))
+        self._restore(stored["settings"])
         self._fit = self._load(stored["state"]), stored["fit"]
+
+    def _restore(self, settings: dict[str, Any]) -> None:
+        type(self).__init__(self, **self._arguments_from(settings))
 
     def _shown_settings(self) -> dict[str, str]:
         return {name: show(value) for name, value in self._settings().items()}

@@ -86,6 +86,10 @@ class Sample:
             self._atoms, self._chunks = atoms, (atoms,)
         return self._atoms
 
+    def in_order(self, columns: int) -> Array:
+        """The rows as they came, for a rule that gives no counts and never asks for `atoms`."""
+        return _join(self._chunks).rows if self._chunks else np.empty((0, columns))
+
     def unsorted(self) -> Array | None:
         """A single column without counts, as it came, unless `atoms` has sorted it already."""
         if self._atoms is not None or self.columns != 1:

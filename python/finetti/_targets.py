@@ -250,9 +250,9 @@ class Shares(Target):
 
 @dataclass(frozen=True)
 class Parameters(Target):
-    """The parameters of the law that a conjugate rule settles on.
+    """The parameters of the law that a conjugate rule settles on, or a `Rule`'s `estimate`.
 
-    At a horizon they are the finite population's: its mean, the inverse of that, or its variance.
+    At a horizon the former are the finite population's: its mean, its inverse, or its variance.
     """
 
 

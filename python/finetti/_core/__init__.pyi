@@ -1,6 +1,7 @@
 from finetti._core import arrays, conjugate, copula, glm, groups, markov, mixture, species, urn
 from finetti._distributions import Cells
 from finetti._engine import Run
+from finetti._populations import Listings, Query
 from finetti._targets import Reading
 from finetti._types import Array
 
@@ -15,6 +16,7 @@ __all__ = [
     "linearise",
     "markov",
     "mixture",
+    "read_listed",
     "species",
     "urn",
 ]
@@ -30,3 +32,4 @@ def linearise(
     readings: list[Reading],
     run: Run,
 ) -> tuple[Array, Array, Array]: ...
+def read_listed(rows: Array, per_path: int, weight: float, query: Query, run: Run) -> Listings: ...

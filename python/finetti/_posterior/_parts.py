@@ -10,7 +10,7 @@ import numpy as np
 
 from finetti import _inputs
 from finetti._arguments import listing, show
-from finetti._engine import allocate
+from finetti._engine import allocate, stacked
 from finetti._types import Array, Labels
 
 UNBOUNDED = -math.inf, math.inf
@@ -102,6 +102,11 @@ class Part:
         mean, sd = ([normal[index].reshape(-1) for normal in normals] for index in (0, 1))
         normal = (np.concatenate(mean), np.concatenate(sd)) if normals else None
         return cls(np.hstack([part.flat for part in parts.values()]), layout, normal)
+
+    @classmethod
+    def stacking(cls, parts: Sequence["Part"]) -> Self:
+        """One target's draws on several sets of paths."""
+        return cls(stacked([part.draws for part in parts]), parts[0].layout)
 
     @property
     def flat(self) -> Array:

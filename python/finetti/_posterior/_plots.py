@@ -15,59 +15,63 @@ _MOST_PANELS = 24
 _MOST_TICKS = 60
 
 
-def plot(posterior: "Posterior", ax: Any, level: float, label: str | None) -> Any:
+def plot(posterior: "Posterior", ax: Any, level: float, title: str | None) -> Any:
     layout = posterior._part.layout
     if ax is not None:
-        _draw(posterior, ax, level, label)
+        _draw(posterior, ax, level, title)
         return ax
     pyplot = optional("matplotlib.pyplot", "plot")
     keys = list(layout.members)
     if not 0 < len(keys) <= _MOST_PANELS:
-        return plot(posterior, pyplot.subplots(layout="constrained")[1], level, label)
+        return plot(posterior, new_axes(), level, title)
     # The targets of a dict have scales of their own.
     columns = 2 if len(keys) == 4 else min(len(keys), 3)
     rows = -(-len(keys) // columns)
     figure = pyplot.figure(figsize=(4.4 * columns, 3.3 * rows), layout="constrained")
     for position, key in enumerate(keys, 1):
         panel = figure.add_subplot(rows, columns, position)
-        _draw(posterior[key], panel, level, label)
+        _draw(posterior[key], panel, level, title)
         panel.set_title(text(key), parse_math=False, usetex=False)
     return figure.axes[0]
 
 
-def _draw(posterior: "Posterior", ax: Any, level: float, label: str | None) -> None:
+def new_axes() -> Any:
+    return optional("matplotlib.pyplot", "plot").subplots(layout="constrained")[1]
+
+
+def _draw(posterior: "Posterior", ax: Any, level: float, title: str | None) -> None:
     axes = posterior._part.layout.axes
     if not axes:
-        _histogram(posterior, ax, level, label)
+        _histogram(posterior, ax, level, title)
     elif axes[-1].continuous and len(axes[-1].labels) > 1 and len(axes) <= 2:
-        _curves(posterior, ax, level, label)
+        _curves(posterior, ax, level, title)
     else:
-        _forest(posterior, ax, level, label)
+        _forest(posterior, ax, level, title)
+
+
+def label(ax: Any, x: str, y: str) -> None:
+    ax.set_xlabel(text(x), parse_math=False, usetex=False)
+    ax.set_ylabel(text(y), parse_math=False, usetex=False)
     ax.spines[["top", "right"]].set_visible(False)
 
 
-def _label(ax: Any, x: str, y: str) -> None:
-    ax.set_xlabel(text(x), parse_math=False, usetex=False)
-    ax.set_ylabel(text(y), parse_math=False, usetex=False)
+def _named(title: str | None, entry: str) -> str:
+    return entry if title is None else f"{text(title)}: {entry}"
 
 
-def _named(label: str | None, entry: str) -> str:
-    return entry if label is None else f"{text(label)}: {entry}"
-
-
-def _legend(ax: Any, entries: list[tuple[Any, str]]) -> None:
+def legend(ax: Any, entries: list[tuple[Any, str]]) -> None:
     """Adds to the entries of earlier plots on these axes, so that arms can be overlaid."""
     earlier = ax.get_legend()
     if earlier is not None:
         names = [each.get_text() for each in earlier.get_texts()]
         kept = list(zip(earlier.legend_handles, names, strict=True))
         entries = kept + [entry for entry in entries if entry[1] not in names]
-    legend = ax.legend([handle for handle, _ in entries], ["-"] * len(entries), frameon=False)
-    for shown, (_, name) in zip(legend.get_texts(), entries, strict=True):
+    box = ax.legend([handle for handle, _ in entries], ["-"] * len(entries), frameon=False)
+    for shown, (_, name) in zip(box.get_texts(), entries, strict=True):
         shown.set(text=name, parse_math=False, usetex=False, fontsize="small")
 
 
-def _histogram(posterior: "Posterior", ax: Any, level: float, label: str | None) -> None:
+def _histogram(posterior: "Posterior", ax: Any, level: float, title: str | None) -> None:
     draws = posterior.draws
     finite = draws[np.isfinite(draws)]
     values, counts = np.unique(finite, return_counts=True)
@@ -98,11 +102,11 @@ def _histogram(posterior: "Posterior", ax: Any, level: float, label: str | None)
     ax.locator_params(axis="x", nbins=6)
     infinite = 1 - len(finite) / len(draws)
     note = f" ({infinite:.1%} of draws are infinite)" if infinite else ""
-    _label(ax, posterior._part.layout.name + note, heights)
-    _legend(ax, [(bar, _named(label, f"{100 * level:g}% interval"))])
+    label(ax, posterior._part.layout.name + note, heights)
+    legend(ax, [(bar, _named(title, f"{100 * level:g}% interval"))])
 
 
-def _curves(posterior: "Posterior", ax: Any, level: float, label: str | None) -> None:
+def _curves(posterior: "Posterior", ax: Any, level: float, title: str | None) -> None:
     layout = posterior._part.layout
     x = np.array(layout.axes[-1].labels, dtype=np.float64)
     order = np.argsort(x)
@@ -113,8 +117,8 @@ def _curves(posterior: "Posterior", ax: Any, level: float, label: str | None) ->
         curve = posterior[group] if groups else posterior
         centre = curve._moments()[0][order]
         (line,) = ax.plot(x[order], centre, drawstyle="steps-post" if step else "default")
-        named = bool(groups) or label is not None
-        entries.append((line, _named(label, text(group)) if groups else text(label or "mean")))
+        named = bool(groups) or title is not None
+        entries.append((line, _named(title, text(group)) if groups else text(title or "mean")))
         sets = (
             (curve.interval(level), 0.3, "pointwise"),
             (curve.band(level), 0.15, "simultaneous"),
@@ -125,11 +129,11 @@ def _curves(posterior: "Posterior", ax: Any, level: float, label: str | None) ->
             entries += [] if named else [(area, f"{100 * level:g}% {kind}")]
     if layout.axes[-1].logarithmic:
         ax.set_xscale("log")
-    _label(ax, layout.axes[-1].name, layout.name)
-    _legend(ax, entries)
+    label(ax, layout.axes[-1].name, layout.name)
+    legend(ax, entries)
 
 
-def _forest(posterior: "Posterior", ax: Any, level: float, label: str | None) -> None:
+def _forest(posterior: "Posterior", ax: Any, level: float, title: str | None) -> None:
     layout = posterior._part.layout
     names = layout.cell_names()
     rows = np.arange(len(names))
@@ -139,6 +143,6 @@ def _forest(posterior: "Posterior", ax: Any, level: float, label: str | None) ->
     every = -(-len(names) // _MOST_TICKS)
     ax.set_yticks(rows[::every], names[::every], parse_math=False, usetex=False)
     ax.set_ylim(len(names) - 0.5, -0.5)
-    _label(ax, f"{layout.name}, with {100 * level:g}% intervals", "")
-    if label is not None:
-        _legend(ax, [(points, text(label))])
+    label(ax, f"{layout.name}, with {100 * level:g}% intervals", "")
+    if title is not None:
+        legend(ax, [(points, text(title))])

@@ -46,7 +46,7 @@ class Hoppe:
 
     def futures(self, observed: Atoms, request: Request) -> Futures:
         literal = request.method == "simulate"
-        fresh, cells = self._fresh_atoms(request.horizon), None
+        fresh, cells = self._fresh_atoms(request.reach or request.horizon), None
         if self.black and self.black.base.has_quantiles and fresh > _MOST_STICKS and not literal:
             cells = self.black.cells()
             fresh = len(cells.values)

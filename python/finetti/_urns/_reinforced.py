@@ -192,10 +192,11 @@ class ReinforcedUrn(_colours.ColourUrn[_State]):
             raise ValueError("method='exact' needs a closed form, and this has none; use 'auto'")
 
         def call(supplied: Array, query: Query, run: Run) -> list[tuple[Array, Array]]:
-            scheme = self._scheme(weights, supplied, steps)
+            scheme = self._scheme(weights, supplied, request.reach or steps)
             return _core.urn.reinforced_futures(scheme, steps, remainder, query, run)
 
-        return Futures(seen, "exact" if exact else "simulate", call, self._supply(steps))
+        supply = self._supply(request.reach or steps)
+        return Futures(seen, "exact" if exact else "simulate", call, supply)
 
     def _scheme(self, weights: Array, supplied: Array, steps: int) -> Scheme:
         return (

@@ -31,7 +31,10 @@ mod _core {
         mixture::module as mixture, species::module as species, urn::module as urn,
     };
     #[pymodule_export]
-    use super::{hardware, query::linearise};
+    use super::{
+        hardware,
+        query::{linearise, read_listed},
+    };
 
     #[pymodule_export]
     #[allow(non_upper_case_globals)]

@@ -3,7 +3,7 @@
 use finetti_core::Result;
 use finetti_core::engine::{Engine, Sampler};
 use finetti_core::population::{
-    self, Counts, Known, Listing, Population, Reader, Smooth, Table, Target,
+    self, Counts, Known, Listed, Listing, Population, Reader, Smooth, Table, Target,
 };
 use numpy::{IntoPyArray, PyArray1, PyReadwriteArray2};
 use pyo3::exceptions::PyValueError;
@@ -149,4 +149,18 @@ pub fn linearise<'py>(
         linear.jacobian.into_pyarray(py),
         linear.covariance.into_pyarray(py),
     ))
+}
+
+/// Answers a query from futures that Python simulated.
+#[pyfunction]
+pub fn read_listed<'py>(
+    py: Python<'py>,
+    rows: Matrix,
+    per_path: usize,
+    weight: f64,
+    query: Query<'py>,
+    run: Run,
+) -> PyResult<Listings<'py>> {
+    let listed = Listed { rows: table(&rows)?, per_path, weight };
+    query.ask(py, &run, |engine, question| question.answer(engine, &listed))
 }

@@ -6,6 +6,7 @@
 
 mod cascade;
 mod gaussian;
+mod listed;
 mod moments;
 mod ordered;
 mod pyramid;
@@ -16,6 +17,7 @@ use std::borrow::Cow;
 
 pub use cascade::{Cascade, Mass};
 pub use gaussian::{Linearised, linearise};
+pub use listed::Listed;
 pub use pyramid::{Counts, Pyramid};
 pub use reader::{Reader, Target};
 pub use smooth::Smooth;
