@@ -1,1 +1,3 @@
-//! Hierarchical urns and models with latent structure.
+//! Urns that borrow strength across groups, and the topic model that stands on them.
+
+pub mod oracle;
