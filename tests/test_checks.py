@@ -66,7 +66,7 @@ def test_markov_exchangeable():
     assert first[0] == second[0]
     assert sorted(zip(first, first[1:], strict=False)) == sorted(
         zip(second, second[1:], strict=False)
-    )  # noqa: RUF007
+    )
 
 
 def test_partially_exchangeable():

@@ -7,7 +7,7 @@ Pick a rule for predicting the next observation, fit it, and ask for the posteri
 >>> low, high = post.interval(0.95)
 """
 
-from finetti import _arrays, _checks, _copula, _glm, _groups, _markov, _mixture, _species
+from finetti import _arrays, _checks, _copula, _glm, _groups, _latent, _markov, _mixture, _species
 from finetti._arrays import *  # noqa: F403
 from finetti._checks import *  # noqa: F403
 from finetti._conjugate import GammaExponential, GammaPoisson, NormalInverseGamma, NormalNormal
@@ -17,6 +17,7 @@ from finetti._custom import Rule, from_updates
 from finetti._engine import hardware
 from finetti._glm import *  # noqa: F403
 from finetti._groups import *  # noqa: F403
+from finetti._latent import *  # noqa: F403
 from finetti._markov import *  # noqa: F403
 from finetti._mixture import *  # noqa: F403
 from finetti._posterior import ConvergenceWarning, Interval, Posterior, Region, Summary
@@ -80,6 +81,7 @@ __all__ += _checks.__all__
 __all__ += _copula.__all__
 __all__ += _glm.__all__
 __all__ += _groups.__all__
+__all__ += _latent.__all__
 __all__ += _markov.__all__
 __all__ += _mixture.__all__
 __all__ += _species.__all__

@@ -1,4 +1,15 @@
-from finetti._core import arrays, conjugate, copula, glm, groups, markov, mixture, species, urn
+from finetti._core import (
+    arrays,
+    conjugate,
+    copula,
+    glm,
+    groups,
+    latent,
+    markov,
+    mixture,
+    species,
+    urn,
+)
 from finetti._distributions import Cells
 from finetti._engine import Run
 from finetti._populations import Listings, Query
@@ -13,6 +24,7 @@ __all__ = [
     "glm",
     "groups",
     "hardware",
+    "latent",
     "linearise",
     "markov",
     "mixture",

@@ -5,6 +5,7 @@ mod conjugate;
 mod copula;
 mod glm;
 mod groups;
+mod latent;
 mod markov;
 mod mixture;
 mod query;
@@ -27,8 +28,9 @@ mod _core {
     #[pymodule_export]
     use super::{
         arrays::module as arrays, conjugate::module as conjugate, copula::module as copula,
-        glm::module as glm, groups::module as groups, markov::module as markov,
-        mixture::module as mixture, species::module as species, urn::module as urn,
+        glm::module as glm, groups::module as groups, latent::module as latent,
+        markov::module as markov, mixture::module as mixture, species::module as species,
+        urn::module as urn,
     };
     #[pymodule_export]
     use super::{

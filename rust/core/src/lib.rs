@@ -24,6 +24,7 @@ pub mod engine;
 mod error;
 pub mod glm;
 pub mod groups;
+pub mod latent;
 pub mod markov;
 pub mod mixture;
 pub mod numerics;

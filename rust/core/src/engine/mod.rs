@@ -4,6 +4,8 @@
 //! depends on the threads, or on how the paths are split among calls.
 
 mod chain;
+#[cfg(test)]
+pub(crate) mod geweke;
 pub mod limit;
 mod map;
 mod pool;

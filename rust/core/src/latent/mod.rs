@@ -1,0 +1,1 @@
+//! Mixtures, hidden Markov models and latent features, on one set of conjugate components.
