@@ -1,3 +1,5 @@
 """Online generalized linear models."""
 
-__all__: list[str] = []
+from finetti._glm._rule import OnlineGLM
+
+__all__ = ["OnlineGLM"]

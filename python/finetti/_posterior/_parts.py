@@ -100,7 +100,7 @@ class Part:
         layout = Layout.joining({key: part.layout for key, part in parts.items()})
         normals = [part.normal for part in parts.values() if part.normal]
         mean, sd = ([normal[index].reshape(-1) for normal in normals] for index in (0, 1))
-        normal = (np.concatenate(mean), np.concatenate(sd)) if normals else None
+        normal = (np.concatenate(mean), np.concatenate(sd)) if len(normals) == len(parts) else None
         return cls(np.hstack([part.flat for part in parts.values()]), layout, normal)
 
     @classmethod

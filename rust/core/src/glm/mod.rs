@@ -1,1 +1,14 @@
-//! Online generalized linear models.
+//! Online generalized linear models: the published gradient rule, and Fisher scoring on a stream.
+
+pub mod exp;
+mod expansion;
+mod family;
+mod fisher;
+mod futures;
+mod gradient;
+mod tile;
+
+pub use family::Family;
+pub use fisher::{Estimate, Fisher, Stored};
+pub use futures::Futures;
+pub use gradient::Gradient;

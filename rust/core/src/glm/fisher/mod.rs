@@ -1,0 +1,272 @@
+//! Fisher scoring on a stream, in bounded memory.
+//!
+//! A row is held, and refitted in batch, until the rows so far fix its linear predictor closely.
+//! Then it retires into a quadratic. So rare events and rare categories stay exact for as long as
+//! that matters. Nothing depends on how the rows were cut into calls.
+
+use std::sync::Arc;
+
+use super::Family;
+use super::expansion::{Expansion, add_scaled, times};
+use super::tile::{Column, ROWS, Tile};
+use crate::Result;
+use crate::engine::Watch;
+use crate::error::require;
+use crate::numerics::special::ln_gamma;
+use crate::numerics::vector::dot;
+use crate::population::Table;
+
+mod solve;
+mod stored;
+
+pub use solve::Estimate;
+use solve::Solution;
+pub use stored::Stored;
+
+/// The fewest rows between two steps.
+const BLOCK: usize = 16 * ROWS;
+
+/// The largest mean square of a column or of y, such that the scores' squares stay finite.
+const LARGEST_SQUARE: f64 = 1e140;
+
+/// The variance at which rows retire when memory is short.
+const BARELY_SETTLED: f64 = 0.25;
+
+/// A row with more leverage than this stays, since its residual understates its noise.
+const LEVERAGE: f64 = 0.02;
+
+/// The held rows that survive a step have at most this many numbers.
+const MOST_HELD: usize = 1 << 22;
+
+#[derive(Clone)]
+pub struct Fisher {
+    family: Family,
+    intercept: bool,
+    rows: usize,
+    /// The row count at which the next step is taken.
+    due: usize,
+    /// With an intercept, columns are measured from the first row, which keeps their digits.
+    origin: Vec<f64>,
+    /// Each term's sum of squares.
+    spread: Vec<f64>,
+    log_factorials: f64,
+    coefficients: Vec<f64>,
+    /// The root of the coefficients' inverse information at the last step; empty before one.
+    root: Vec<f64>,
+    dispersion: f64,
+    retired: Retired,
+    held: Vec<Arc<Tile>>,
+    filling: Tile,
+}
+
+/// What is left of the retired rows, around the current coefficients.
+#[derive(Clone)]
+struct Retired {
+    likelihood: Expansion,
+    /// The sum of the scores' outer products.
+    scatter: Vec<f64>,
+    /// The weighted sum of squares of how far the predictors have moved since, and half its slope.
+    drift: f64,
+    drift_slope: Vec<f64>,
+}
+
+impl Fisher {
+    pub fn new(family: Family, intercept: bool, columns: usize) -> Self {
+        let terms = columns + usize::from(intercept);
+        let (likelihood, scatter) = (Expansion::new(terms), vec![0.0; terms * terms]);
+        Self {
+            family,
+            intercept,
+            rows: 0,
+            due: BLOCK,
+            origin: vec![0.0; columns],
+            spread: vec![0.0; terms],
+            log_factorials: 0.0,
+            coefficients: vec![0.0; terms],
+            root: Vec::new(),
+            dispersion: 1.0,
+            retired: Retired { likelihood, scatter, drift: 0.0, drift_slope: vec![0.0; terms] },
+            held: Vec::new(),
+            filling: Tile::new(terms),
+        }
+    }
+
+    /// Learns from all the rows there are. If their order defeats the stream, solves in batch.
+    pub fn fit(mut self, x: Table, y: &[f64], watch: &Watch) -> Result<Self> {
+        let mut streamed = self.clone();
+        if streamed.learn(x, y, watch).is_ok()
+            && (streamed.retired.likelihood.weight == 0.0 || !streamed.estimate(watch)?.stale)
+        {
+            return Ok(streamed);
+        }
+        self.due = usize::MAX;
+        self.learn(x, y, watch)?;
+        self.advance(true, watch)?;
+        Ok(self)
+    }
+
+    /// Rough nanoseconds to learn more `rows`, or to estimate.
+    pub fn cost(&self, rows: usize) -> usize {
+        let terms = self.spread.len();
+        (rows + 8 * (self.held.len() + 1) * ROWS + 8 * terms) * (20 + terms * terms / 8)
+    }
+
+    /// Adds rows. After an error the state is of no use.
+    pub fn learn(&mut self, x: Table, y: &[f64], watch: &Watch) -> Result<()> {
+        let columns = self.origin.len();
+        require!(x.columns() == columns && x.rows() == y.len(), "X and y do not fit this rule");
+        if self.rows == 0 && self.intercept && !y.is_empty() {
+            self.origin = x.row(0).to_vec();
+        }
+        let mut first = 0;
+        while first < y.len() {
+            watch.check()?;
+            let count = (ROWS - self.filling.rows).min(y.len() - first);
+            self.gather(x.slice(first, count), &y[first..][..count]);
+            first += count;
+            if self.filling.rows == ROWS {
+                self.flush();
+                if self.rows >= self.due {
+                    self.advance(false, watch)?;
+                    self.make_room(watch)?;
+                }
+            }
+        }
+        self.check_size(y)
+    }
+
+    /// The predictor's variance at which a row retires. It keeps the quadratic's bias near a tenth
+    /// of a standard error, and the row's information within a tenth of its final value.
+    fn settled(&self) -> f64 {
+        0.1 / self.spread.len().max(10) as f64
+    }
+
+    fn check_size(&self, y: &[f64]) -> Result<()> {
+        require!(
+            self.scales().iter().sum::<f64>() + dot(y, y) < LARGEST_SQUARE,
+            "X or y holds values that are too large to work with; rescale it"
+        );
+        Ok(())
+    }
+
+    fn gather(&mut self, x: &[f64], y: &[f64]) {
+        let tile = &mut self.filling;
+        let place = tile.rows..tile.rows + y.len();
+        let (ones, columns) = tile.design.split_at_mut(usize::from(self.intercept));
+        ones.iter_mut().for_each(|column| column.0[place.clone()].fill(1.0));
+        for (index, (column, origin)) in columns.iter_mut().zip(&self.origin).enumerate() {
+            for (to, row) in column.0[place.clone()].iter_mut().zip(x.chunks(self.origin.len())) {
+                *to = row[index] - origin;
+            }
+        }
+        tile.y.0[place].copy_from_slice(y);
+        tile.rows += y.len();
+        self.rows += y.len();
+        if self.family == Family::Poisson {
+            let large = y.iter().filter(|&&count| count > 1.0);
+            self.log_factorials = large.fold(self.log_factorials, |sum, y| sum + ln_gamma(y + 1.0));
+        }
+    }
+
+    fn flush(&mut self) {
+        let terms = self.spread.len();
+        let tile = std::mem::replace(&mut self.filling, Tile::new(terms));
+        for (spread, column) in self.spread.iter_mut().zip(&tile.design) {
+            *spread += dot(&column.0, &column.0);
+        }
+        self.sift(Arc::new(tile), self.settled());
+    }
+
+    /// Retires the rows whose predictors have a variance below `limit`, and holds the others.
+    fn sift(&mut self, tile: Arc<Tile>, limit: f64) {
+        if self.root.is_empty() {
+            return self.held.push(tile);
+        }
+        let (variances, mut settled) = (tile.norms(&self.root), tile.present());
+        let mut fit = tile.fit(self.family, &self.coefficients, &settled);
+        // A Gaussian likelihood is its own quadratic.
+        let curved = if self.family == Family::Gaussian { 0.0 } else { self.dispersion };
+        let doubtful = |row: usize| {
+            (curved * variances.0[row] > limit) | (fit.weight.0[row] * variances.0[row] > LEVERAGE)
+        };
+        if (0..ROWS).fold(false, |any, row| any | doubtful(row)) {
+            for row in (0..ROWS).filter(|&row| doubtful(row)) {
+                settled.0[row] = 0.0;
+            }
+            if !settled.0.contains(&1.0) {
+                return self.hold(tile, &settled);
+            }
+            fit = tile.fit(self.family, &self.coefficients, &settled);
+            self.hold(tile.clone(), &settled);
+        }
+        self.retired.likelihood.add(&tile, &fit);
+        if self.family != Family::Logistic {
+            let squares = Column(fit.residual.0.map(|residual| residual * residual));
+            tile.add_products(&squares, &mut self.retired.scatter);
+        }
+    }
+
+    fn hold(&mut self, tile: Arc<Tile>, settled: &Column) {
+        if tile.rows == ROWS && !settled.0.contains(&1.0) {
+            let partial = self.held.pop_if(|last| last.rows < ROWS);
+            return self.held.extend([tile].into_iter().chain(partial));
+        }
+        for row in (0..tile.rows).filter(|&row| settled.0[row] == 0.0) {
+            if self.held.last().is_none_or(|last| last.rows == ROWS) {
+                self.held.push(Arc::new(Tile::new(self.spread.len())));
+            }
+            let last = self.held.len() - 1;
+            Arc::make_mut(&mut self.held[last]).copy_row(&tile, row);
+        }
+    }
+
+    fn sift_held(&mut self, limit: f64, watch: &Watch) -> Result<()> {
+        for tile in std::mem::take(&mut self.held) {
+            watch.check()?;
+            self.sift(tile, limit);
+        }
+        // Waiting for as many rows as are held keeps the total work linear.
+        self.due = self.rows + BLOCK.max(self.held.len() * ROWS);
+        Ok(())
+    }
+
+    /// Moves the coefficients, and retires the rows that this settles.
+    fn advance(&mut self, converge: bool, watch: &Watch) -> Result<()> {
+        let Solution { coefficients, root, total } = self.solve(converge, watch)?;
+        self.retired = self.retired_at(&coefficients);
+        (self.coefficients, self.root) = (coefficients, root);
+        self.dispersion = self.dispersion_of(&total);
+        self.sift_held(self.settled(), watch)
+    }
+
+    fn make_room(&mut self, watch: &Watch) -> Result<()> {
+        let terms = self.spread.len();
+        let mut limit = self.settled();
+        while self.held.len() * ROWS > (MOST_HELD / terms).max(64 * terms) {
+            require!(
+                limit < BARELY_SETTLED,
+                "after {} rows the coefficients are still far from known, and partial_fit can hold \
+                 no more: the rows are sorted by outcome, the classes are separable, or events are \
+                 very rare; shuffle the rows, or pass them all to fit",
+                self.rows
+            );
+            limit = BARELY_SETTLED.min(2.0 * limit);
+            self.sift_held(limit, watch)?;
+        }
+        Ok(())
+    }
+
+    fn retired_at(&self, coefficients: &[f64]) -> Retired {
+        let shift = self.shift_to(coefficients);
+        let mut retired = self.retired.clone();
+        let pull = times(&retired.likelihood.information, &shift);
+        retired.drift += 2.0 * dot(&retired.drift_slope, &shift) + dot(&pull, &shift);
+        add_scaled(&mut retired.drift_slope, 1.0, &pull);
+        retired.likelihood = retired.likelihood.moved(&shift);
+        retired
+    }
+
+    fn shift_to(&self, coefficients: &[f64]) -> Vec<f64> {
+        coefficients.iter().zip(&self.coefficients).map(|(to, from)| to - from).collect()
+    }
+}
