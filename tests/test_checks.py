@@ -1,5 +1,7 @@
 """The checks give the verdicts of the theory. Simulated ones run at a false-alarm rate of 1e-6."""
 
+from itertools import pairwise
+
 import finetti as ft
 import matplotlib.pyplot as plt
 import numpy as np
@@ -64,9 +66,7 @@ def test_markov_exchangeable():
     assert not ft.check_markov_exchangeable(Counts(1, 9), **SEEDED)
     first, second, _ = ft.check_markov_exchangeable(two_back).counterexample
     assert first[0] == second[0]
-    assert sorted(zip(first, first[1:], strict=False)) == sorted(
-        zip(second, second[1:], strict=False)
-    )
+    assert sorted(pairwise(first)) == sorted(pairwise(second))
 
 
 def test_partially_exchangeable():

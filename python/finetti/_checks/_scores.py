@@ -122,7 +122,10 @@ def one_step_ahead(
             levels[name] = (cdf - spread * mass).clip(0, 1)
     kinds = np.array([(mass > 0, (mass == 0) & (density > 0)) for mass, density, _ in results])
     mixed = kinds.any(axis=0).all(axis=0).sum()
-    note = f"{mixed} values have a probability under one rule and a density under another; such scores do not compare."
+    note = (
+        f"{mixed} values have a probability under one rule and a density under another; such "
+        "scores do not compare."
+    )
     return Scores(scores, levels, (note,) if mixed else ())
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +22,7 @@ _MOST_PATHS = 10**7
 
 
 class Pair(NamedTuple):
-    """The weights of two disjoint events that should be equal, the most unequal of `among` pairs."""
+    """Weights of two disjoint events that should be equal, the most unequal of `among` pairs."""
 
     weights: tuple[float, float]
     among: int
@@ -128,5 +128,5 @@ def _cells(subject: Subject) -> tuple[Labels, Callable[[NDArray[Any]], Indices]]
 
 
 def _ranges(cuts: NDArray[Any]) -> list[str]:
-    between = [f"{low:.4g} to {high:.4g}" for low, high in zip(cuts, cuts[1:], strict=False)]  # noqa: RUF007
+    between = [f"{low:.4g} to {high:.4g}" for low, high in pairwise(cuts)]
     return [f"≤ {cuts[0]:.4g}", *between, f"> {cuts[-1]:.4g}"]

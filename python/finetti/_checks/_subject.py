@@ -75,7 +75,7 @@ class Subject:
             predicted = self._predicted(history)
             return np.array([predicted.get(value, 0.0) for value in self.values])
         mass, density = chance(self._after(history)._forecast(), list(self.values))
-        return np.where(mass > 0, mass, density)
+        return np.asarray(np.where(mass > 0, mass, density))
 
     def shares(self, history: History, below: bool, draws: int) -> Array:
         """The chance that the next observation is each value, or is at or `below` each."""
@@ -91,8 +91,8 @@ class Subject:
     def simulate(self, steps: int, paths: int) -> NDArray[Any]:
         if self._function:
             raise ValueError(
-                "a function's probabilities can only be enumerated, which takes all the values that "
-                f"it predicts, at most {MOST_VALUES}; write it as an ft.Rule instead"
+                "a function's probabilities can only be enumerated, which takes all the values "
+                f"that it predicts, at most {MOST_VALUES}; write it as an ft.Rule instead"
             )
         return np.asarray(self._rules[()].simulate(steps, paths=paths, rng=self._rng))
 

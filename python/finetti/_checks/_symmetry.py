@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 from functools import partial
-from itertools import pairwise
-from math import comb
+from itertools import pairwise, product
+from math import comb, prod
 from typing import Any
 
 from finetti._checks._sequences import TOLERANCE, Pair, Sequences, counted, enumerated
@@ -14,6 +14,7 @@ from finetti._types import Rng
 
 _PATHS = 200_000
 _FALSE_ALARM = 1e-3
+_MOST_ROWS = 81
 
 
 def check_exchangeable(
@@ -64,6 +65,12 @@ def check_partially_exchangeable(
             "partial exchangeability needs observations that are rows, with an entry for each "
             "group; for single values use check_exchangeable"
         )
+
+    if values is None:
+        # Reordering one column makes rows that the rule may never have drawn.
+        entries = [dict.fromkeys(column) for column in zip(*subject.values, strict=True)]
+        if prod(map(len, entries)) <= _MOST_ROWS:
+            subject = Subject(rule, list(product(*entries)), rng)
 
     def columns(sequence: Any) -> Hashable:
         return tuple(map(_tally, zip(*sequence, strict=True)))
@@ -131,8 +138,8 @@ def check_martingale(
         total = sequences.weight(history)
         now, then = sequences.weight((*history, value)) / total, later[(*history, value)] / total
         return Counterexample((*history, value), (*history, ..., value), (now, then)), (
-            f"{f'after {history}' if history else 'at the start'}, the next value is {value!r} with "
-            f"probability {now:.6g}, but the one after it with probability {then:.6g}"
+            f"{f'after {history}' if history else 'at the start'}, the next value is {value!r} "
+            f"with probability {now:.6g}, but the one after it with probability {then:.6g}"
         )
 
     pairs = []

@@ -20,10 +20,27 @@ _HEAD_START = 128
 # The ratio of the series for updates of order 1/n, and for those of order 1/n^0.54.
 _USUAL_RATIO, _LARGEST_RATIO = 0.25, 0.9
 _MOST_STEPS_OF_A_LATTICE = 50
+_NO_LIMIT = (
+    "has no limit that can be drawn: along the paths it drifts, reverts, or does not settle. Pass "
+    "horizon="
+)
 
 
 def times(n: int) -> list[int]:
     return [(n + _HEAD_START) * factor for factor in (1, 4, 16)]
+
+
+@np.errstate(all="ignore")
+def require_steady(means: Array) -> None:
+    """Tests the observations' `means` in the three stretches, of shape (times, paths, columns).
+
+    They caused the updates, so they show a drift that the noise of a reading would hide.
+    """
+    first, second, third = means
+    cause = (first - first.mean(axis=0)) / first.std(axis=0)
+    for terms in third - first, (third - second) * cause:
+        if _surely_positive(np.sign(terms.mean(axis=0)) * terms - third.std(axis=0) / 4).any():
+            raise ValueError(f"the prediction {_NO_LIMIT}")
 
 
 @np.errstate(all="ignore")
@@ -49,9 +66,8 @@ def limits(readings: Array, name: str) -> Array:
     grows = (np.abs(drift) > 1e-9) & (np.abs(shrink) > _LARGEST_RATIO)
     if np.where(fixed, grows, ~lattice & (drifts | reverts | wanders)).any():
         raise ValueError(
-            f"the {name} has no limit that can be drawn: along the paths it drifts, reverts, or "
-            "does not settle. Pass horizon=. If the state holds counts, define estimate(state, n) "
-            "to return shares"
+            f"the {name} {_NO_LIMIT}. If the state holds counts, define estimate(state, n) to "
+            "return shares"
         )
 
     measured = _surely_positive(early) & _surely_positive(late)

@@ -3,7 +3,7 @@
 import os
 from abc import abstractmethod
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -160,10 +160,13 @@ class Rule(BaseRule[_Fit]):
         )
 
     def _schema(self) -> Schema:
-        @cache
+        known: dict[int, Predictive] = {}
+
         def marginal(column: int) -> Predictive:
-            law = self.predictive()
-            return law.column(column) if isinstance(law, _next.Sampled) else law
+            if column not in known:
+                law = self.predictive()
+                known[column] = law.column(column) if isinstance(law, _next.Sampled) else law
+            return known[column]
 
         return Schema(self._state.example.size, self._state.sample.names, marginal)
 
@@ -221,19 +224,23 @@ class Rule(BaseRule[_Fit]):
 
     def _limits(self, targets: list[Target], state: Any, n: int, job: Job) -> list[Part]:
         schema, size = self._schema(), self._block(0)
+        keep = "" if all(isinstance(target, Parameters) for target in targets) else "sum"
 
-        def block(job: Job, start: int, count: int) -> list[list[tuple[Part, Part]]]:
-            paths, readings = self._paths(state, n, count, job), []
+        def block(job: Job, start: int, count: int) -> tuple[list[Any], Array]:
+            paths, readings, means = self._paths(state, n, count, job), [], []
             # Reading has a stream of its own, so that the paths do not depend on the targets.
             walking, reading = job.generator(start).spawn(2)
             for time in _limit.times(n):
-                paths.walk(time - paths.n, walking)
+                steps = time - paths.n
+                means.append(paths.walk(steps, walking, keep).reshape(count, -1) / steps)
                 readings.append(paths.readings(targets, schema, reading))
-            return readings
+            return readings, np.array(means)
 
         enough = job.with_paths(max(job.paths, _limit.FEWEST_PATHS))
         slices = enough.spread(lambda job: [block(job, *each) for each in blocks(job, size)], size)
-        pieces, parts = [piece for each in slices for piece in each], []
+        pieces, means = zip(*(piece for each in slices for piece in each), strict=True)
+        _limit.require_steady(np.concatenate(means, axis=1))
+        parts = []
         for index in range(len(targets)):
             arrays = [[[half.flat for half in time[index]] for time in piece] for piece in pieces]
             layout = pieces[0][0][index][0].layout
