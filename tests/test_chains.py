@@ -1,6 +1,7 @@
 """The chain runner, on an autoregression whose stationary law is the standard normal."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import finetti as ft
@@ -32,14 +33,14 @@ def autoregression(memory, states, pace, out, run):
     return ends
 
 
-def warm(memory, sweeps=(20, 2000)):
+def warm(memory, sweeps=(20, 2000), executor=None):
     kernel = partial(autoregression, memory)
     options = {"chains": 4, "sweeps": sweeps, "rng": 0, "threads": None, "progress": False}
-    return _chains.warm_up(start, kernel, 1, **options), kernel
+    return _chains.warm_up(start, kernel, 1, executor=executor, **options), kernel
 
 
-def job(paths):
-    return Job(paths, 1, None, False)
+def job(paths, executor=None):
+    return Job(paths, 1, None, False, executor)
 
 
 def test_a_slower_chain_warms_up_for_longer_and_reaches_its_law():
@@ -69,3 +70,12 @@ def test_a_mean_is_that_of_the_draws_and_a_pickle_goes_on_alike():
     stored = pickle.dumps(chains.dump())
     assert b"numpy" not in stored
     assert_array_equal(_chains.Chains.load(pickle.loads(stored)).draw(kernel, 1, job(40)), draws)
+
+
+@pytest.mark.parametrize("draws", [3, 42])
+def test_an_executor_takes_whole_chains(draws):
+    with ThreadPoolExecutor(2) as pool:
+        (local, kernel), (spread, _) = warm(0.5), warm(0.5, executor=pool)
+        assert local.dump() == spread.dump()
+        for read in local.draw, local.mean:
+            assert_array_equal(read(kernel, 1, job(draws)), read(kernel, 1, job(draws, pool)))

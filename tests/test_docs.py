@@ -20,7 +20,7 @@ def _scratch_folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_a_page_runs_and_its_links_hold(page):
-    text, variables = page.read_text(encoding="utf-8"), {"__name__": "manual"}
+    text, variables = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
     for block in re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
         exec(compile(block, page.name, "exec"), variables)
     prose = re.sub(r"```.*?```|`.*?`", "", text, flags=re.DOTALL)

@@ -8,7 +8,7 @@ import hashlib
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from finetti._engine import Job, Run, allocate
 from finetti._posterior import ConvergenceWarning, Part, _convergence
 from finetti._rule import Answer
 from finetti._types import Array, Rng
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 # One chain's latent variables: named arrays of numbers, and plain numbers.
 ChainState: TypeAlias = dict[str, Any]
@@ -53,13 +56,13 @@ class Chains:
     def draw(self, kernel: Kernel, width: int, job: Job, thin: int = 1) -> Array:
         """`job.paths` readings of `width` numbers. Row i is from chain i mod their number."""
         out = allocate((job.paths, width), "ask for fewer draws, or a target with fewer numbers")
-        advance(kernel, self.states, Pace(thin), out, job.run())
+        advance(kernel, self.states, Pace(thin), out, job.run(), job)
         return out
 
     def mean(self, kernel: Kernel, width: int, job: Job, thin: int = 1) -> Array:
         """The mean of `job.paths` readings, rounded up to equal shares. None is stored."""
         out = allocate((len(self.states), width), "ask for fewer numbers at once")
-        advance(kernel, self.states, Pace(thin, -(-job.paths // len(out))), out, job.run())
+        advance(kernel, self.states, Pace(thin, -(-job.paths // len(out))), out, job.run(), job)
         mean: Array = out.mean(axis=0)
         return mean
 
@@ -107,6 +110,7 @@ def warm_up(
     rng: Rng,
     threads: int | None,
     progress: bool | None,
+    executor: "Executor | None" = None,
 ) -> Chains:
     """Runs chains in rounds, each as long as all before it, until they agree.
 
@@ -116,7 +120,7 @@ def warm_up(
         sweeps: The fewest and the most for each chain. Equal numbers fix the length.
     """
     fewest, most = min(sweeps), sweeps[1]
-    with Job(chains * most, rng, threads, progress) as job:
+    with Job(chains * most, rng, threads, progress, executor) as job:
         warm = Chains(tuple(start(chains, stage(job, "start"))))
         goals = [fewest // 2, fewest] if fewest > 1 else [fewest]
         while goals[-1] < most:
@@ -135,13 +139,28 @@ def stage(job: Job, name: str, report: Callable[[int], None] | None = None) -> R
 
 
 def advance(
-    kernel: Kernel, states: Sequence[ChainState], pace: Pace, out: Array, run: Run
+    kernel: Kernel,
+    states: Sequence[ChainState],
+    pace: Pace,
+    out: Array,
+    run: Run,
+    job: Job | None = None,
 ) -> tuple[ChainState, ...]:
-    """Every sweep goes through here.
+    """Every sweep goes through here. If the `job` has an executor, each chain is a task of it."""
+    if job is None or job.executor is None:
+        return tuple(kernel(list(states), pace, out, run))
+    count, (rows, width), key = len(states), out.shape, run.key
 
-    Chain c alone, as path `run.first_path + c`, would fill the rows `out[c::len(states)]` alike.
-    """
-    return tuple(kernel(list(states), pace, out, run))
+    def alone(part: Job, index: int) -> tuple[ChainState, Array]:
+        chain = part.first + index
+        own = np.empty((len(range(chain, rows, count)), width))
+        return kernel([states[chain]], pace, own, part.run(index)._replace(key=key))[0], own
+
+    slices = job.with_paths(count).spread(lambda part: [alone(part, i) for i in range(part.paths)])
+    ends, readings = zip(*(chain for each in slices for chain in each), strict=True)
+    for chain, own in enumerate(readings):
+        out[chain::count] = own
+    return ends
 
 
 def _round(warm: Chains, kernel: Kernel, monitors: int, more: int, job: Job) -> tuple[Chains, bool]:
@@ -149,7 +168,7 @@ def _round(warm: Chains, kernel: Kernel, monitors: int, more: int, job: Job) -> 
     readings = -(-more // thin)
     trace = np.empty((readings * count, monitors))
     run = stage(job, str(warm.sweeps), lambda done: job.report(warm.sweeps * count + done * thin))
-    states = advance(kernel, warm.states, Pace(thin), trace, run)
+    states = advance(kernel, warm.states, Pace(thin), trace, run, job)
     ess, r_hat = _convergence.diagnose(trace, count)
     worth, worst = float(ess.min()), float(r_hat.max())
     lag = len(trace) * thin / worth
