@@ -47,8 +47,9 @@ impl Rule for Share {
 /// The probability after `steps` more outcomes on each of 4000 paths, in ascending order.
 fn futures(rule: &Share, steps: u64) -> Result<Vec<f64>> {
     let nanoseconds = 5.0 * steps as f64;
-    let mut ends = Engine::new(Seed::new([0; 32]))
-        .map(Purpose::Walk, nanoseconds, 4000, |path| Ok(walk(rule, path, steps, |_| ())?.p))?;
+    let mut ends =
+        Engine::new(Seed::new([0; 32]))
+            .map(Purpose::Walk, nanoseconds, 4000, |path| Ok(walk(rule, path, steps, |_| ())?.p))?;
     ends.sort_by(f64::total_cmp);
     Ok(ends)
 }
