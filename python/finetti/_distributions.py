@@ -71,6 +71,12 @@ class Distribution:
     def ppf(self, q: Array) -> Array:
         return np.asarray(self.law.ppf(q) if self._classic else self.law.icdf(q), dtype=np.float64)
 
+    def sf(self, x: Array) -> Array:
+        return np.asarray(self.law.sf(x) if self._classic else self.law.ccdf(x), dtype=np.float64)
+
+    def isf(self, q: Array) -> Array:
+        return np.asarray(self.law.isf(q) if self._classic else self.law.iccdf(q), dtype=np.float64)
+
     def log_density(self, rows: Array) -> Array:
         """The log of the mass or the density at each row."""
         function = self.law.logpmf if self.discrete else self.law.logpdf

@@ -125,6 +125,65 @@ def codes(name: str, data: Any, labels: Labels) -> Indices:
     return np.asarray(found, dtype=np.int64)
 
 
+def encode(name: str, data: Any) -> tuple[Labels, Indices]:
+    """One column's distinct labels, `ordered`, and the position among them of each entry."""
+    values = _label_column(name, data)
+    if isinstance(values, np.ndarray) and values.dtype.kind in "iuf" and values.size:
+        return _encode_numbers(name, values)
+    entries = values.tolist() if isinstance(values, np.ndarray) else values
+    try:
+        distinct = dict.fromkeys(entries)
+    except TypeError as error:
+        raise TypeError(f"{name} must be one column of labels: {error}") from None
+    if any(_is_missing(_plain(label)) for label in distinct):
+        present = [[not _is_missing(_plain(entry))] for entry in entries]
+        _refuse_missing(name, np.array(present), None)
+    labels = ordered(map(_plain, distinct))
+    position = {label: index for index, label in enumerate(labels)}
+    return labels, np.fromiter(map(position.__getitem__, entries), np.int64, len(entries))
+
+
+def ordered(labels: Iterable[Any]) -> Labels:
+    """Labels in ascending order if they can be compared, and otherwise as they came."""
+    given = tuple(labels)
+    try:
+        return tuple(sorted(given))
+    except TypeError:
+        return given
+
+
+def _label_column(name: str, data: Any) -> Any:
+    if isinstance(data, list | tuple):
+        return data
+    if isinstance(data, str | range):
+        return list(data)
+    columns = _named_columns(data)
+    if columns is not None:
+        if len(columns) != 1:
+            raise ValueError(f"{name} must be a single column, got {listing(columns)}")
+        (data,) = columns.values()
+    values = np.asanyarray(data)
+    if values.ndim == 0:
+        raise TypeError(f"{name} must be a list, array or column of labels, got {show(data)}")
+    values = _only_column(name, values)
+    return values.tolist() if isinstance(values, np.ma.MaskedArray) else values
+
+
+def _encode_numbers(name: str, values: NDArray[Any]) -> tuple[Labels, Indices]:
+    if values.dtype.kind == "f":
+        _refuse_missing(name, np.isfinite(values)[:, None], None)
+    low, high = int(values.min()), int(values.max())
+    narrow = high - low <= 4 * len(values) and max(-low, high) < 2**53
+    if not narrow or (values.dtype.kind == "f" and (values != np.floor(values)).any()):
+        distinct, found = np.unique(values, return_inverse=True)
+        return tuple(distinct.tolist()), found
+    # Whole numbers in a narrow range need no sort.
+    offsets = np.subtract(values, low, dtype=np.int64, casting="unsafe")
+    seen = np.bincount(offsets) > 0
+    labels = (np.flatnonzero(seen) + low).astype(values.dtype)
+    return tuple(labels.tolist()), offsets if seen.all() else (seen.cumsum() - 1)[offsets]
+
+
 def sliceable(data: Any) -> Any:
     """Something that gives rows of the data, in their own container, for a slice of positions."""
     return getattr(data, "iloc", data)
@@ -150,14 +209,8 @@ def _only_column(name: str, rows: NDArray[Any]) -> NDArray[Any]:
 
 
 def _entries(name: str, data: Any) -> list[Any]:
-    if isinstance(data, list | tuple):
-        return list(data)
-    columns = _named_columns(data)
-    if columns is not None:
-        if len(columns) != 1:
-            raise ValueError(f"{name} must be a single column, got {listing(columns)}")
-        (data,) = columns.values()
-    return list(_only_column(name, np.asanyarray(data)).tolist())
+    values = _label_column(name, np.reshape(data, 1) if np.isscalar(data) else data)
+    return list(values.tolist() if isinstance(values, np.ndarray) else values)
 
 
 def _named_columns(data: Any) -> dict[Hashable, Any] | None:
