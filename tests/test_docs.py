@@ -30,5 +30,7 @@ def test_a_page_runs_and_its_links_hold(page):
 
 def test_the_main_job_prints_intervals_and_saves_a_plot(capsys):
     runpy.run_path(ROOT / "examples" / "diabetes.py")
-    assert re.search(r"^median +14\d\.", capsys.readouterr().out, re.MULTILINE)
+    _, _, _, low, high, _ = re.findall("^median .*", capsys.readouterr().out, re.M)[0].split()
+    # The patients' own median is 140.5.
+    assert 120 < float(low) < 140.5 < float(high) < 160
     assert Path("diabetes.png").read_bytes().startswith(b"\x89PNG")

@@ -1,0 +1,9 @@
+project = "finetti"
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+html_theme = "furo"
+html_title = "finetti"
+html_show_copyright = False
+default_role = "code"
+myst_heading_anchors = 3
+autodoc_typehints = "none"
+autodoc_member_order = "groupwise"
