@@ -14,6 +14,11 @@ pub trait Chain: Sync {
     /// Rough nanoseconds for one sweep.
     fn cost(&self) -> f64;
 
+    /// How many threads one sweep can keep busy through [`Path::split`].
+    fn parts(&self) -> usize {
+        1
+    }
+
     /// One transition that leaves the posterior invariant. A long one checks `path.watch`.
     fn sweep(&self, state: &mut Self::State, path: &mut Path) -> Result<()>;
 }
@@ -49,34 +54,38 @@ impl Engine<'_> {
         }
         let (seed, first) = (self.seed, self.first_path);
         let chains = states.iter_mut().zip(turns).enumerate();
-        pool::for_each(chains, cost, self.threads, &mut self.monitor, |item, watch| {
-            let (slot, (state, rows)) = item;
-            let [mut sweeper, mut reader] = [Purpose::Sweep, Purpose::Jump].map(|purpose| Path {
-                slot,
-                rng: seed.stream(purpose, first + slot as u64),
-                watch,
-            });
-            let mut next = |row: &mut [f64]| -> Result<()> {
-                for _ in 0..thin {
+        pool::for_each(
+            chains,
+            (cost, chain.parts()),
+            self.threads,
+            &mut self.monitor,
+            |item, watch| {
+                let (slot, (state, rows)) = item;
+                let [mut sweeper, mut reader] = [Purpose::Sweep, Purpose::Jump].map(|purpose| {
+                    Path { slot, rng: seed.stream(purpose, first + slot as u64), watch }
+                });
+                let mut next = |row: &mut [f64]| -> Result<()> {
+                    for _ in 0..thin {
+                        watch.check()?;
+                        chain.sweep(state, &mut sweeper)?;
+                    }
                     watch.check()?;
-                    chain.sweep(state, &mut sweeper)?;
+                    read(state, &mut reader, row)?;
+                    watch.finish(1);
+                    Ok(())
+                };
+                let mut reading = vec![0.0; if pooled > 1 { width } else { 0 }];
+                for row in rows {
+                    next(row)?;
+                    for _ in 1..pooled {
+                        next(&mut reading)?;
+                        row.iter_mut().zip(&reading).for_each(|(total, value)| *total += value);
+                    }
+                    row.iter_mut().for_each(|total| *total /= pooled as f64);
                 }
-                watch.check()?;
-                read(state, &mut reader, row)?;
-                watch.finish(1);
                 Ok(())
-            };
-            let mut reading = vec![0.0; if pooled > 1 { width } else { 0 }];
-            for row in rows {
-                next(row)?;
-                for _ in 1..pooled {
-                    next(&mut reading)?;
-                    row.iter_mut().zip(&reading).for_each(|(total, value)| *total += value);
-                }
-                row.iter_mut().for_each(|total| *total /= pooled as f64);
-            }
-            Ok(())
-        })
+            },
+        )
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::ops::{ControlFlow, Range};
 
+use rand::SeedableRng;
+
 use super::pool::{self, Monitor, Watch};
 use super::{Purpose, Rule, Seed, Stream, walk};
 use crate::Result;
@@ -19,6 +21,24 @@ pub struct Path<'a> {
     pub slot: usize,
     pub rng: Stream,
     pub watch: &'a Watch,
+}
+
+impl Path<'_> {
+    /// Runs `task` on independent pieces of this path's work, each with a stream of its own.
+    ///
+    /// Idle threads help, which never changes the results.
+    pub fn split<T: Send, R: Send>(
+        &mut self,
+        pieces: Vec<T>,
+        task: impl Fn(T, &mut Path) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let (slot, watch) = (self.slot, self.watch);
+        let seeded = pieces.into_iter().map(|piece| (piece, Stream::from_rng(&mut self.rng)));
+        pool::split(seeded.collect(), |(piece, rng)| {
+            watch.check()?;
+            task(piece, &mut Path { slot, rng, watch })
+        })
+    }
 }
 
 /// The settings of one run. Costs are rough nanoseconds; they shape the schedule, never a result.
@@ -58,15 +78,25 @@ impl Engine<'_> {
         let (seed, first) = (self.seed, self.first_path);
         let total = (out.len() / width) as f64 * (cost + SEEDING_COST);
         let blocks = out.chunks_mut(block * width).enumerate();
-        pool::for_each(blocks, total, self.threads, &mut self.monitor, |(index, rows), watch| {
-            let mut paths: Vec<_> = (index * block..)
-                .take(rows.len() / width)
-                .map(|slot| Path { slot, rng: seed.stream(purpose, first + slot as u64), watch })
-                .collect();
-            task(&mut paths, rows)?;
-            watch.finish(paths.len());
-            Ok(())
-        })
+        pool::for_each(
+            blocks,
+            (total, 1),
+            self.threads,
+            &mut self.monitor,
+            |(index, rows), watch| {
+                let mut paths: Vec<_> = (index * block..)
+                    .take(rows.len() / width)
+                    .map(|slot| Path {
+                        slot,
+                        rng: seed.stream(purpose, first + slot as u64),
+                        watch,
+                    })
+                    .collect();
+                task(&mut paths, rows)?;
+                watch.finish(paths.len());
+                Ok(())
+            },
+        )
     }
 
     /// Lets `task` fill each path's `width` slots of `out`.

@@ -9,7 +9,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
 use rayon::ThreadPoolBuilder;
-use rayon::iter::{ParallelBridge, ParallelIterator};
+use rayon::iter::{IntoParallelIterator, ParallelBridge, ParallelIterator};
 
 use crate::{Error, Result};
 
@@ -44,10 +44,11 @@ impl Watch {
     }
 }
 
-/// Runs `task` on every item. `cost` estimates the nanoseconds that they take together.
+/// Runs `task` on every item. `cost` estimates the nanoseconds that they take together, and each
+/// can keep up to `parts` threads busy through [`split`].
 pub(super) fn for_each<T: Send>(
     mut items: impl ExactSizeIterator<Item = T> + Send,
-    cost: f64,
+    (cost, parts): (f64, usize),
     threads: Option<usize>,
     monitor: &mut Monitor,
     task: impl Fn(T, &Watch) -> Result<()> + Sync,
@@ -58,7 +59,8 @@ pub(super) fn for_each<T: Send>(
     if useful < 2 {
         return items.try_for_each(task);
     }
-    let threads = threads.unwrap_or_else(default_threads).min(useful).min(items.len()).max(1);
+    let threads =
+        threads.unwrap_or_else(default_threads).min(useful).min(items.len() * parts).max(1);
     let mut outcome = Ok(());
     let (running, ended) = channel::<()>();
     ThreadPoolBuilder::new().num_threads(threads).build_scoped(
@@ -80,4 +82,16 @@ pub(super) fn for_each<T: Send>(
         },
     )?;
     watch.check().and(outcome)
+}
+
+/// Maps `items` in order, on the idle threads of the run that the caller is a worker of, if any.
+pub(super) fn split<T: Send, R: Send>(
+    items: Vec<T>,
+    task: impl Fn(T) -> Result<R> + Sync + Send,
+) -> Result<Vec<R>> {
+    if rayon::current_thread_index().is_some() {
+        items.into_par_iter().map(task).collect()
+    } else {
+        items.into_iter().map(task).collect()
+    }
 }

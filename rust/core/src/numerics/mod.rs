@@ -4,4 +4,5 @@ pub mod dirichlet;
 pub mod lanes;
 pub mod random;
 pub mod special;
+pub mod stable;
 pub mod vector;
