@@ -1,6 +1,22 @@
-//! Hierarchical urns and models with latent structure.
+//! Hierarchical urns, interacting urns and topics.
 
+mod bernoulli;
+mod franchise;
+mod interacting;
+mod topics;
+
+use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
+type Wholes<'py> = PyReadonlyArray1<'py, u32>;
+
 #[pymodule(submodule, name = "groups")]
-pub mod module {}
+pub mod module {
+    #[pymodule_export]
+    use super::{
+        bernoulli::{bernoulli_draw, bernoulli_likelihood, bernoulli_means},
+        franchise::{franchise_start, franchise_sweep},
+        interacting::{interacting_futures, interacting_learn, interacting_simulate},
+        topics::{topics_mixes, topics_search, topics_simulate, topics_sweep},
+    };
+}

@@ -1,0 +1,273 @@
+//! Each word's chance under each topic, and the vector kernel that relabels tokens by it.
+//!
+//! The kernel works in single precision, which moves a token's law by about 10⁻⁷.
+
+use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+use rand::Rng;
+
+use super::{Corpus, Labelling};
+use crate::Result;
+use crate::engine::{Engine, Path, Purpose, Stream};
+use crate::error::require;
+use crate::groups::oracle::dirichlet;
+use crate::numerics::dirichlet::{RUN, Run, shaped};
+use crate::numerics::lanes::{Key, LANES};
+use crate::population::Table;
+
+/// This many documents take turns, so that one's arithmetic fills the waits of another's.
+pub const TOGETHER: usize = 4;
+
+/// Floors whose product is still a normal number. Only a topic that is not offered has zeros.
+const LEAST_CHANCE: f32 = 1e-20;
+const LEAST_PRIOR: f32 = 1e-17;
+
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Block([f32; LANES]);
+
+/// Row i has a one in lane i.
+static UNITS: [Block; LANES] = {
+    let (mut units, mut lane) = ([Block([0.0; LANES]); LANES], 0);
+    while lane < LANES {
+        units[lane].0[lane] = 1.0;
+        lane += 1;
+    }
+    units
+};
+
+pub struct Lexicon {
+    /// For each word, as many blocks as `prior` has.
+    chances: Vec<Block>,
+    /// Each topic's weight in an empty document.
+    prior: Vec<Block>,
+}
+
+/// A document's words and their labels.
+pub type Document<'a> = (&'a [u32], &'a mut [u16]);
+
+impl Lexicon {
+    fn blank(prior: impl ExactSizeIterator<Item = f64>, vocabulary: usize) -> Self {
+        let mut blocks = vec![Block::default(); prior.len().div_ceil(LANES)];
+        for (slot, weight) in blocks.iter_mut().flat_map(|block| &mut block.0).zip(prior) {
+            *slot = (weight as f32).max(LEAST_PRIOR);
+        }
+        Self { chances: vec![Block::default(); vocabulary * blocks.len()], prior: blocks }
+    }
+
+    /// Known topics, one in each row.
+    fn known(topics: Table, prior: &[f64]) -> Self {
+        let mut lexicon = Self::blank(prior.iter().copied(), topics.columns());
+        for topic in 0..topics.rows() {
+            store(&mut lexicon.chances, lexicon.prior.len(), topic, topics.row(topic), 1.0);
+        }
+        lexicon
+    }
+
+    /// Draws each `offered` topic given its tokens. Those past the state's own have none.
+    pub(super) fn drawn(
+        state: &Labelling,
+        vocabulary: usize,
+        offered: &[bool],
+        path: &mut Path,
+    ) -> Result<Self> {
+        let prior = state.weights.iter().map(|weight| weight * state.hierarchy.concentration);
+        let mut lexicon = Self::blank(prior, vocabulary);
+        let (blocks, none) = (lexicon.prior.len(), vec![0; vocabulary]);
+        let rows = state.counts.chunks(vocabulary).chain(std::iter::repeat(&none[..]));
+        let mut laws = Vec::new();
+        for (topic, counts) in rows.take(offered.len()).enumerate().filter(|each| offered[each.0]) {
+            path.watch.check()?;
+            laws.push((topic, WordLaw::new(counts, state.word_concentration, &mut path.rng)));
+        }
+        let runs = lexicon.chances.chunks_mut(RUN * blocks).enumerate().collect();
+        path.split(runs, |(run, chances), path| {
+            let (key, mut weights) = (Key::new(&mut path.rng), Run::default());
+            let weights = &mut weights.0[..chances.len() / blocks];
+            for (topic, law) in &laws {
+                let scale = law.draw(run, (&key, *topic as u32), weights);
+                store(chances, blocks, *topic, weights, scale);
+            }
+            Ok(())
+        })?;
+        Ok(lexicon)
+    }
+
+    /// Fills a row of `out` with each document's mean mix of known `topics`, by Gibbs sampling.
+    pub fn mixes(
+        engine: &mut Engine,
+        corpus: Corpus,
+        topics: Table,
+        prior: &[f64],
+        out: &mut [f64],
+    ) -> Result<()> {
+        const WARM_UP: usize = 20;
+        const SWEEPS: usize = 100;
+        let (count, documents) = (prior.len(), corpus.documents().collect::<Vec<_>>());
+        require!(
+            (topics.rows(), topics.columns(), out.len())
+                == (count, corpus.vocabulary, count * documents.len()),
+            "the topics do not fit the documents"
+        );
+        let (lexicon, concentration) = (Self::known(topics, prior), prior.iter().sum::<f64>());
+        let cost = (10 * (WARM_UP + SWEEPS) * corpus.words.len() / documents.len().max(1)) as f64;
+        engine.fill_blocks(Purpose::Sweep, cost, TOGETHER, (out, count), |paths, mixes| {
+            let ranges = &documents[paths[0].slot..][..paths.len()];
+            let spread = |tokens: usize| (0..tokens).map(|token| (token % count) as u16).collect();
+            let mut labels: Vec<Vec<_>> = ranges.iter().map(|range| spread(range.len())).collect();
+            let words = ranges.iter().map(|range| &corpus.words[range.clone()]);
+            let mut documents: Vec<_> =
+                words.zip(labels.iter_mut().map(Vec::as_mut_slice)).collect();
+            let mut batch = Batch::new(&lexicon);
+            batch.count(&documents);
+            mixes.chunks_mut(count).for_each(|mix| mix.copy_from_slice(prior));
+            for sweep in 0..WARM_UP + SWEEPS {
+                batch.relabel(&mut documents, &mut paths[0])?;
+                for (document, mix) in
+                    mixes.chunks_mut(count).enumerate().filter(|_| sweep >= WARM_UP)
+                {
+                    for (total, count) in mix.iter_mut().zip(batch.counts(document)) {
+                        *total += f64::from(count) / SWEEPS as f64;
+                    }
+                }
+            }
+            for (mix, range) in mixes.chunks_mut(count).zip(ranges) {
+                mix.iter_mut().for_each(|total| *total /= concentration + range.len() as f64);
+            }
+            Ok(())
+        })
+    }
+}
+
+fn store(chances: &mut [Block], blocks: usize, topic: usize, weights: &[f64], scale: f64) {
+    for (word, weight) in chances.chunks_exact_mut(blocks).zip(weights) {
+        word[topic / LANES].0[topic % LANES] = ((weight * scale).max(LEAST_CHANCE.into())) as f32;
+    }
+}
+
+/// A topic's Dirichlet law, with the mass of each run of words drawn already.
+pub(super) struct WordLaw<'a> {
+    counts: &'a [u32],
+    concentration: f64,
+    masses: Vec<f64>,
+}
+
+impl<'a> WordLaw<'a> {
+    pub fn new(counts: &'a [u32], concentration: f64, rng: &mut Stream) -> Self {
+        let shape =
+            |run: &[u32]| f64::from(run.iter().sum::<u32>()) + concentration * run.len() as f64;
+        let mut masses: Vec<_> = counts.chunks(RUN).map(shape).collect();
+        dirichlet(&mut masses, rng);
+        Self { counts, concentration, masses }
+    }
+
+    /// Draws the weights of one run, and returns the factor that makes them probabilities.
+    pub fn draw(&self, run: usize, (key, index): (&Key, u32), out: &mut [f64]) -> f64 {
+        let mut shapes = Run::default();
+        for (shape, &count) in shapes.0.iter_mut().zip(&self.counts[run * RUN..]) {
+            *shape = f64::from(count) + self.concentration;
+        }
+        self.masses[run] / shaped(key, index, &shapes.0[..out.len()], out)
+    }
+}
+
+/// The topic counts of up to [`TOGETHER`] documents.
+pub(super) struct Batch<'a> {
+    lexicon: &'a Lexicon,
+    counts: Vec<Block>,
+    /// Room for one token's running weights, down each lane.
+    running: Vec<Block>,
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(lexicon: &'a Lexicon) -> Self {
+        let blocks = |count| vec![Block::default(); count * lexicon.prior.len()];
+        Self { lexicon, counts: blocks(TOGETHER), running: blocks(1) }
+    }
+
+    pub fn count(&mut self, documents: &[Document]) {
+        self.counts.fill(Block::default());
+        for (counts, (_, labels)) in self.counts.chunks_mut(self.running.len()).zip(documents) {
+            for topic in labels.iter().copied().map(usize::from) {
+                counts[topic / LANES].0[topic % LANES] += 1.0;
+            }
+        }
+    }
+
+    pub fn counts(&self, document: usize) -> impl Iterator<Item = f32> {
+        let blocks = self.running.len();
+        self.counts[document * blocks..][..blocks].iter().flat_map(|block| block.0)
+    }
+
+    /// One Gibbs step for each token of the documents that were counted.
+    pub fn relabel(&mut self, documents: &mut [Document], path: &mut Path) -> Result<()> {
+        const STRETCH: usize = 1 << 12;
+        let longest = documents.iter().map(|document| document.0.len()).max().unwrap_or(0);
+        for first in (0..longest).step_by(STRETCH) {
+            path.watch.check()?;
+            let (positions, rng) = (first..longest.min(first + STRETCH), &mut path.rng);
+            dispatch!(Level::new(), simd => self.stretch(simd, documents, positions, rng));
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn stretch<S: Simd>(
+        &mut self,
+        simd: S,
+        documents: &mut [Document],
+        positions: std::ops::Range<usize>,
+        stream: &mut Stream,
+    ) {
+        let load = |block: &Block| f32x16::load_array_ref(simd, &block.0);
+        let (prior, chances) = (&self.lexicon.prior[..], &self.lexicon.chances[..]);
+        let (blocks, mut rng) = (prior.len(), stream.clone());
+        let running = &mut self.running[..blocks];
+        for position in positions {
+            for (index, (words, labels)) in documents.iter_mut().enumerate() {
+                let Some(&word) = words.get(position) else { continue };
+                let row = &chances[word as usize * blocks..][..blocks];
+                let counts = &mut self.counts[index * blocks..][..blocks];
+                let old = usize::from(labels[position]);
+                if row[old / LANES].0[old % LANES] == 0.0 {
+                    continue;
+                }
+                // Whole vectors are stored, since a load cannot be fed from a narrower store.
+                (load(&counts[old / LANES]) - load(&UNITS[old % LANES]))
+                    .store_array(&mut counts[old / LANES].0);
+                let mut total = f32x16::splat(simd, 0.0);
+                for block in 0..blocks {
+                    total = (load(&counts[block]) + load(&prior[block]))
+                        .mul_add(load(&row[block]), total);
+                    total.store_array(&mut running[block].0);
+                }
+                // One uniform picks a lane, and another a block within it.
+                total += total.shift_elements_right::<1>(0.0);
+                total += total.shift_elements_right::<2>(0.0);
+                total += total.shift_elements_right::<4>(0.0);
+                total += total.shift_elements_right::<8>(0.0);
+                let bits = rng.next_u64();
+                let (across, down) = (fraction(bits as u32), fraction((bits >> 32) as u32));
+                let lane = total.simd_le(across * total[LANES - 1]).to_bitmask().count_ones()
+                    as usize
+                    % LANES;
+                let depth = down * running[blocks - 1].0[lane];
+                let mut block = 0;
+                for above in &running[..blocks - 1] {
+                    block += usize::from(above.0[lane] <= depth);
+                }
+                // Rounding can land on a topic that is not offered.
+                let new = if row[block].0[lane] > 0.0 { block * LANES + lane } else { old };
+                (load(&counts[new / LANES]) + load(&UNITS[new % LANES]))
+                    .store_array(&mut counts[new / LANES].0);
+                labels[position] = new as u16;
+            }
+        }
+        *stream = rng;
+    }
+}
+
+/// Uniform on the midpoints of 2²³ equal parts of (0, 1).
+#[inline(always)]
+fn fraction(bits: u32) -> f32 {
+    ((bits >> 8) | 1) as f32 / 16_777_216.0
+}

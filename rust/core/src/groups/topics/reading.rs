@@ -1,0 +1,165 @@
+//! The numbers that are read from a labelling.
+//!
+//! A chain's topics have no fixed numbers. Each counts toward the named topic that fits it best.
+
+use super::lexicon::WordLaw;
+use super::{Labelling, Topics};
+use crate::Result;
+use crate::engine::{Engine, Pace, Path, Purpose};
+use crate::error::require;
+use crate::groups::oracle::dirichlet;
+use crate::numerics::dirichlet::RUN;
+use crate::numerics::lanes::Key;
+use crate::numerics::{random, vector};
+use crate::population::Table;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reading {
+    /// The concentrations of a document, of the oracle and of each word.
+    Parameters,
+    /// The tables of all documents together.
+    Tables,
+    /// The log probability of the words given the labels.
+    Fit,
+    /// How many topics have at least this many tokens.
+    Clusters(u32),
+    /// Each named topic's share of the oracle's weight.
+    Weights,
+    /// Each named topic's probabilities of the words: a draw, or their mean.
+    Words,
+    MeanWords,
+}
+
+impl Labelling {
+    /// Those of a document, of the oracle and of each word.
+    pub fn concentrations(&self) -> [f64; 3] {
+        [self.hierarchy.concentration, self.hierarchy.oracle_concentration, self.word_concentration]
+    }
+
+    /// For each topic, the named one whose row of `logs` gives its tokens the highest probability.
+    fn matches(&self, logs: &[f64], named: usize) -> Vec<usize> {
+        let best = |counts: &[u32]| {
+            let mut scores = vec![0.0; named];
+            for (&count, logs) in counts.iter().zip(logs.chunks(named)).filter(|each| *each.0 > 0) {
+                scores
+                    .iter_mut()
+                    .zip(logs)
+                    .for_each(|(score, log)| *score += f64::from(count) * log);
+            }
+            (0..named).max_by(|&a, &b| scores[a].total_cmp(&scores[b])).unwrap_or(0)
+        };
+        self.counts.chunks(logs.len() / named).map(best).collect()
+    }
+
+    fn words(
+        &self,
+        matches: &[usize],
+        drawn: bool,
+        out: &mut [f64],
+        path: &mut Path,
+    ) -> Result<()> {
+        let (vocabulary, each) = (self.counts.len() / matches.len(), self.word_concentration);
+        for (named, out) in out.chunks_mut(vocabulary).enumerate() {
+            path.watch.check()?;
+            let mut counts = vec![0; vocabulary];
+            for (row, _) in
+                self.counts.chunks(vocabulary).zip(matches).filter(|each| *each.1 == named)
+            {
+                counts.iter_mut().zip(row).for_each(|(total, count)| *total += count);
+            }
+            if drawn {
+                let (law, key) =
+                    (WordLaw::new(&counts, each, &mut path.rng), Key::new(&mut path.rng));
+                for (run, out) in out.chunks_mut(RUN).enumerate() {
+                    let scale = law.draw(run, (&key, run as u32), out);
+                    out.iter_mut().for_each(|weight| *weight *= scale);
+                }
+            } else {
+                let total = f64::from(counts.iter().sum::<u32>()) + each * vocabulary as f64;
+                out.iter_mut()
+                    .zip(counts)
+                    .for_each(|(mean, count)| *mean = (f64::from(count) + each) / total);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Topics<'_> {
+    /// Advances the chains, and fills each row of `out` with the `readings` side by side.
+    ///
+    /// Each row of `named` has a named topic's probabilities of the words.
+    pub fn run(
+        &self,
+        engine: &mut Engine,
+        states: &mut [Labelling],
+        pace: Pace,
+        (readings, named): (&[Reading], Table),
+        out: &mut [f64],
+    ) -> Result<()> {
+        let (count, vocabulary) = (named.rows(), self.corpus.vocabulary);
+        let width = |reading: &Reading| match reading {
+            Reading::Parameters => 3,
+            Reading::Tables | Reading::Fit | Reading::Clusters(_) => 1,
+            Reading::Weights => count,
+            Reading::Words | Reading::MeanWords => count * vocabulary,
+        };
+        let matched = [Reading::Weights, Reading::Words, Reading::MeanWords];
+        let matched = readings.iter().any(|reading| matched.contains(reading));
+        require!(!matched || (count > 0 && named.columns() == vocabulary), "no topic is named");
+        let cells = 0..if matched { count * vocabulary } else { 0 };
+        let logs: Vec<_> =
+            cells.map(|cell| named.row(cell % count)[cell / count].max(1e-300).ln()).collect();
+        let widths = readings.iter().map(width).sum();
+        engine.sweep(self, states, pace, (out, widths), |state, path, mut row| {
+            let matches = if matched { state.matches(&logs, count) } else { Vec::new() };
+            for reading in readings {
+                let out;
+                (out, row) = row.split_at_mut(width(reading));
+                match *reading {
+                    Reading::Parameters => out.copy_from_slice(&state.concentrations()),
+                    Reading::Tables => out[0] = state.tables,
+                    Reading::Fit => out[0] = self.log_fit(state)(state.word_concentration),
+                    Reading::Clusters(fewest) => {
+                        out[0] = state.sizes.iter().filter(|&&size| size >= fewest).count() as f64;
+                    }
+                    Reading::Weights => {
+                        let total: f64 = state.weights[..matches.len()].iter().sum();
+                        out.fill(0.0);
+                        matches
+                            .iter()
+                            .zip(&state.weights)
+                            .for_each(|(&topic, weight)| out[topic] += weight / total);
+                    }
+                    Reading::Words | Reading::MeanWords => {
+                        state.words(&matches, *reading == Reading::Words, out, path)?;
+                    }
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Fills each path's row of `out` with the words of a new document about known `topics`.
+pub fn simulate(
+    engine: &mut Engine,
+    topics: Table,
+    prior: &[f64],
+    out: (&mut [f64], usize),
+) -> Result<()> {
+    require!(topics.rows() == prior.len() && !prior.is_empty(), "each topic needs a weight");
+    let mut rows: Vec<_> = (0..topics.rows()).map(|topic| topics.row(topic).to_vec()).collect();
+    rows.iter_mut().for_each(|row| vector::accumulate(row));
+    engine.fill(Purpose::Walk, 50.0 * (out.1 + prior.len()) as f64, out, |path, words| {
+        let mut mix = prior.to_vec();
+        dirichlet(&mut mix, &mut path.rng);
+        vector::accumulate(&mut mix);
+        for word in words {
+            path.watch.check()?;
+            let topic = random::locate(&mix, random::uniform(&mut path.rng));
+            *word = random::locate(&rows[topic], random::uniform(&mut path.rng)) as f64;
+        }
+        Ok(())
+    })
+}
