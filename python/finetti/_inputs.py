@@ -127,7 +127,7 @@ def codes(name: str, data: Any, labels: Labels) -> Indices:
 
 def encode(name: str, data: Any) -> tuple[Labels, Indices]:
     """One column's distinct labels, `ordered`, and the position among them of each entry."""
-    values = _label_column(name, data)
+    values = label_column(name, data)
     if isinstance(values, np.ndarray) and values.dtype.kind in "iuf" and values.size:
         return _encode_numbers(name, values)
     entries = values.tolist() if isinstance(values, np.ndarray) else values
@@ -152,7 +152,7 @@ def ordered(labels: Iterable[Any]) -> Labels:
         return given
 
 
-def _label_column(name: str, data: Any) -> Any:
+def label_column(name: str, data: Any) -> Any:
     if isinstance(data, list | tuple):
         return data
     if isinstance(data, str | range):
@@ -209,7 +209,7 @@ def _only_column(name: str, rows: NDArray[Any]) -> NDArray[Any]:
 
 
 def _entries(name: str, data: Any) -> list[Any]:
-    values = _label_column(name, np.reshape(data, 1) if np.isscalar(data) else data)
+    values = label_column(name, np.reshape(data, 1) if np.isscalar(data) else data)
     return list(values.tolist() if isinstance(values, np.ndarray) else values)
 
 
