@@ -41,6 +41,10 @@ class Run(NamedTuple):
     report: Callable[[int], None]
 
 
+# For work that needs no seed and no progress bar, but that Ctrl-C must be able to stop.
+PLAIN_RUN = Run(bytes(32), 0, None, lambda _: None)
+
+
 class Job:
     """The seed, threads, executor and progress bar of one user call, as a context manager."""
 

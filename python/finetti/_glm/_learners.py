@@ -9,12 +9,9 @@ import numpy as np
 
 from finetti import _core
 from finetti._arguments import listing
-from finetti._engine import Run
+from finetti._engine import PLAIN_RUN
 from finetti._storage import pack, unpack
 from finetti._types import Array, Labels
-
-# Fitting draws nothing and takes one thread.
-PLAIN_RUN = Run(bytes(32), 0, 1, lambda _: None)
 
 
 class Outlook(NamedTuple):

@@ -1,3 +1,7 @@
-"""Newton's rule for mixtures, its calibrated form, and kernel urns."""
+"""Mixtures of a kernel, and the urn whose balls are kernels."""
 
-__all__: list[str] = []
+from finetti._mixture._rule import Mixture
+from finetti._mixture._targets import Effects, MixingCdf
+from finetti._mixture._urn import KernelUrn
+
+__all__ = ["Effects", "KernelUrn", "MixingCdf", "Mixture"]

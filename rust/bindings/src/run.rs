@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use finetti_core::engine::{Engine, Seed};
+use finetti_core::engine::{Engine, Purpose, Seed, Watch};
 use finetti_core::population::{Counts, Table};
 use finetti_core::{Error, Result};
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
@@ -50,6 +50,20 @@ impl Run {
             })
         });
         interruption.map_or(outcome, Err)
+    }
+
+    /// Runs one task of about `cost` nanoseconds, which Ctrl-C can stop.
+    pub fn watched<T: Send>(
+        &self,
+        py: Python,
+        cost: usize,
+        task: impl Fn(&Watch) -> Result<T> + Sync,
+    ) -> PyResult<T> {
+        // A short task ends before anyone could interrupt it, and need not wait for a thread.
+        let cost = if cost < 20_000_000 { 0.0 } else { cost as f64 };
+        self.detached(py, |engine| {
+            Ok(engine.map(Purpose::Jump, cost, 1, |path| task(path.watch))?.swap_remove(0))
+        })
     }
 }
 

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use finetti_core::Result;
-use finetti_core::engine::{Purpose, Watch};
 use finetti_core::glm::{self, Estimate, Futures, Gradient};
 use numpy::{IntoPyArray, PyArrayMethods};
 use pyo3::exceptions::PyValueError;
@@ -19,20 +17,6 @@ fn family(name: &str) -> PyResult<glm::Family> {
         "poisson" => Ok(glm::Family::Poisson),
         _ => Err(PyValueError::new_err(format!("no family {name}"))),
     }
-}
-
-/// Runs one task of about `cost` nanoseconds, which Ctrl-C can stop.
-fn watched<T: Send>(
-    py: Python,
-    run: &Run,
-    cost: usize,
-    task: impl Fn(&Watch) -> Result<T> + Sync,
-) -> PyResult<T> {
-    // A short task ends before anyone could interrupt it, and need not wait for a thread.
-    let cost = if cost < 20_000_000 { 0.0 } else { cost as f64 };
-    run.detached(py, |engine| {
-        Ok(engine.map(Purpose::Jump, cost, 1, |path| task(path.watch))?.swap_remove(0))
-    })
 }
 
 /// A stream's state, which never changes. Python's objects are too loosely aligned to hold it inline.
@@ -62,7 +46,7 @@ impl Fisher {
     /// The state after more rows, which are all there are if `whole`.
     fn learn(&self, py: Python, x: Matrix, y: Vector, whole: bool, run: Run) -> PyResult<Self> {
         let (x, y) = (table(&x)?, y.as_slice()?);
-        watched(py, &run, self.0.cost(y.len()), |watch| {
+        run.watched(py, self.0.cost(y.len()), |watch| {
             let mut next = (*self.0).clone();
             if whole { next.fit(x, y, watch) } else { next.learn(x, y, watch).map(|()| next) }
         })
@@ -70,7 +54,7 @@ impl Fisher {
     }
 
     fn estimate<'py>(&self, py: Python<'py>, run: Run) -> PyResult<Found<'py>> {
-        let found: Estimate = watched(py, &run, self.0.cost(0), |watch| self.0.estimate(watch))?;
+        let found: Estimate = run.watched(py, self.0.cost(0), |watch| self.0.estimate(watch))?;
         Ok(Found {
             origin: found.origin.into_pyarray(py),
             coefficients: found.coefficients.into_pyarray(py),
@@ -113,7 +97,7 @@ fn descend<'py>(
     let (rows, coefficients, scatter, dispersion, log_evidence) = state;
     let (coefficients, scatter) = (coefficients.to_vec()?, scatter.to_vec()?);
     let before = Gradient { rows, coefficients, scatter, dispersion, log_evidence };
-    let after = watched(py, &run, y.len() * (50 + before.scatter.len()), |watch| {
+    let after = run.watched(py, y.len() * (50 + before.scatter.len()), |watch| {
         let mut after = before.clone();
         after.learn(family, x, y, watch).map(|()| after)
     })?;

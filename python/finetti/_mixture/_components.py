@@ -1,0 +1,163 @@
+"""The law of a future observation at each point of the grid, and mixtures of those laws."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from finetti._engine import allocate, batches
+from finetti._mixture._kernels import COARSE, FEWER_POINTS, FINE, Cuts, Kernel
+from finetti._predictive import Predictive
+from finetti._recursive import SmoothLaw
+from finetti._sample import Atoms
+from finetti._types import Array
+
+_MOST_SIZES = 16
+
+
+@dataclass(frozen=True)
+class Components:
+    kernel: Kernel
+    # Gives the rows (value, size) whose sizes future observations take after.
+    seen: Callable[[], Atoms]
+
+    def sized(self, size: float) -> Self:
+        """These components, if every future observation has this size."""
+        return type(self)(self.kernel, lambda: Atoms(np.array([[0, size]]), None))
+
+    @cached_property
+    def _summary(self) -> tuple[Array, Array]:
+        """The data's sizes or, if those are many, the means of equal groups of them."""
+        data, power = self.seen(), self.kernel.power
+        if np.ptp(data.rows[:, 1]) == 0:
+            return data.rows[:1, 1], np.ones(1)
+        sizes, index = np.unique(data.rows[:, 1], return_inverse=True)
+        shares = np.asarray(np.bincount(index, data.each_count()) / data.total())
+        if len(sizes) <= _MOST_SIZES:
+            return sizes, shares
+        groups = np.floor((shares.cumsum() - shares / 2) * _MOST_SIZES)
+        starts = np.flatnonzero(np.diff(groups, prepend=-1))
+        totals = np.add.reduceat(shares, starts)
+        means = (np.add.reduceat(shares * sizes**power, starts) / totals) ** (1 / power)
+        whole = self.kernel.discrete and np.all(sizes == np.floor(sizes))
+        return means.round() if whole else means, totals
+
+    @property
+    def sizes(self) -> Array:
+        return self._summary[0]
+
+    @property
+    def shares(self) -> Array:
+        return self._summary[1]
+
+    def curves(self, x: Array) -> tuple[Array, Array]:
+        """The cdfs and densities, with a row for each of the finite `x`."""
+        cdfs, densities = (allocate((len(x), len(self.kernel.grid)), FEWER_POINTS) for _ in "ab")
+        cdfs[:] = densities[:] = 0
+        for size, share in zip(self.sizes, self.shares, strict=True):
+            cdfs += share * self.kernel.cdfs(x, size)
+            densities += share * self.kernel.densities(x, size)
+        return cdfs, densities
+
+    @cached_property
+    def moments(self) -> tuple[Array, Array]:
+        means, variances = np.moveaxis([self.kernel.moments(size) for size in self.sizes], 1, 0)
+        mean = self.shares @ means
+        with np.errstate(invalid="ignore"):
+            return mean, self.shares @ (variances + (means - mean) ** 2)
+
+    @cached_property
+    def nodes(self) -> Array:
+        """Points that see every bump; for counts, every value unless those are many."""
+        fineness = FINE if self.kernel.discrete else COARSE
+        nodes = np.unique(np.concatenate([self.kernel.cuts(size, fineness) for size in self.sizes]))
+        if len(self.sizes) > 1 and len(nodes) > FINE.most:
+            return np.append(nodes[: -1 : len(nodes) // FINE.most + 1], nodes[-1])
+        return nodes
+
+    @cached_property
+    def coarse(self) -> Array:
+        """Cells that keep 99.5% of what an observation tells."""
+        return self._chances(COARSE)
+
+    @cached_property
+    def fine(self) -> Array:
+        return self._chances(Cuts(FINE.spacing, max(COARSE.most, FINE.most // len(self.sizes))))
+
+    def _chances(self, fineness: Cuts) -> Array:
+        """A row for each point, with the probability of each size and cell."""
+        pairs = zip(self.sizes, self.shares, strict=True)
+        return np.hstack(
+            [share * np.diff(self.kernel.ladder(size, fineness)[1]) for size, share in pairs]
+        )
+
+    def values(self, points: Array, levels: Array) -> Array:
+        """The observations at these levels of their points' laws, which run through the sizes."""
+        ends = np.append(0, self.shares.cumsum())
+        group, out = np.searchsorted(ends[1:-1], levels, "right"), np.empty(levels.shape)
+        for index, size in enumerate(self.sizes):
+            own = group == index
+            within = ((levels[own] - ends[index]) / self.shares[index]).clip(1e-17, 1 - 1e-16)
+            out[own] = self.kernel.quantiles(points[own], within, size)
+        return out
+
+    def law(self, mixing: Callable[[], Array]) -> Predictive:
+        """The mixture. It asks for the `mixing` distribution only once that is needed."""
+        return (_Discrete if self.kernel.discrete else _Continuous)(self, mixing)
+
+
+class _Mixed(Predictive):
+    def __init__(self, components: Components, mixing: Callable[[], Array]) -> None:
+        self._components, self._mixing = components, mixing
+
+    def mean(self) -> float:
+        return float(self._mixing() @ self._components.moments[0])
+
+    def var(self) -> float:
+        means, variances = self._components.moments
+        return float(self._mixing() @ (variances + (means - self.mean()) ** 2))
+
+    def _mix(self, x: Array) -> tuple[Array, Array]:
+        mixing, out = self._mixing(), np.empty((2, len(x)))
+        for start, stop in batches(0, len(x), len(mixing)):
+            out[:, start:stop] = [each @ mixing for each in self._components.curves(x[start:stop])]
+        return out[0].clip(max=1), out[1]
+
+    def _sample(self, count: int, rng: "np.random.Generator") -> NDArray[Any]:
+        points = np.searchsorted(self._mixing().cumsum()[:-1], rng.random(count), "right")
+        return self._components.values(points.astype(np.float64), rng.random(count))
+
+
+class _Continuous(_Mixed, SmoothLaw):
+    def __init__(self, components: Components, mixing: Callable[[], Array]) -> None:
+        _Mixed.__init__(self, components, mixing)
+        SmoothLaw.__init__(self, self._mix, components.nodes)
+
+
+class _Discrete(_Mixed):
+    def _at(self, x: Array) -> tuple[Array, Array]:
+        finite = np.isfinite(x)
+        cdf, pmf = np.array(x > 0, dtype=np.float64), np.zeros(x.shape)
+        cdf[finite], pmf[finite] = self._mix(x[finite])
+        return cdf, pmf
+
+    def _pmf(self, x: Array) -> Array:
+        return self._at(x)[1]
+
+    def _pdf(self, x: Array) -> Array:
+        raise TypeError("this law is discrete, so it has no pdf; use pmf")
+
+    def _cdf(self, x: Array) -> Array:
+        return self._at(x)[0]
+
+    def _ppf(self, q: Array) -> Array:
+        """Bisection among whole numbers."""
+        low, high = (np.full(q.shape, end) for end in self._components.nodes[[0, -1]])
+        while np.any(high - low > 1):
+            middle = np.ceil((low + high) / 2)
+            reached = self._cdf(middle) >= q * (1 - 1e-14)
+            low, high = np.where(reached, low, middle), np.where(reached, middle, high)
+        return high
