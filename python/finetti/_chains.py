@@ -83,13 +83,13 @@ class Chains:
         return [complaint] if self.r_hat > _ALARMING_R_HAT else []
 
     def dump(self) -> dict[str, Any]:
-        states = [{name: _pack(each) for name, each in state.items()} for state in self.states]
+        states = [{name: pack(each) for name, each in state.items()} for state in self.states]
         return {"states": states, "sweeps": self.sweeps, "r_hat": self.r_hat, "lag": self.lag}
 
     @classmethod
     def load(cls, stored: dict[str, Any]) -> Self:
         states = (
-            {name: _unpack(each) for name, each in state.items()} for state in stored["states"]
+            {name: unpack(each) for name, each in state.items()} for state in stored["states"]
         )
         return cls(tuple(states), stored["sweeps"], stored["r_hat"], stored["lag"])
 
@@ -176,14 +176,14 @@ def _round(warm: Chains, kernel: Kernel, monitors: int, more: int, job: Job) -> 
     return warm, worst <= _SETTLED_R_HAT and worth >= _SETTLED_WORTH * count
 
 
-def _pack(value: Any) -> Any:
+def pack(value: Any) -> Any:
     if not isinstance(value, np.ndarray):
         return value.item() if isinstance(value, np.generic) else value
     kind = value.dtype.newbyteorder("<")
     return kind.str, value.shape, value.astype(kind, copy=False).tobytes()
 
 
-def _unpack(value: Any) -> Any:
+def unpack(value: Any) -> Any:
     if not isinstance(value, tuple):
         return value
     kind, shape, data = value

@@ -20,6 +20,8 @@ class Predictive(ABC):
 
     # Whether its probabilities are computed, and not counted from draws.
     exact = True
+    # Whether Markov chains are behind them, so that two fits differ by Monte Carlo error.
+    sampled = False
 
     def pmf(self, x: ArrayLike) -> Any:
         """The probability of exactly `x`."""

@@ -67,7 +67,8 @@ class Subject:
     @cached_property
     def exact(self) -> bool:
         """Whether it can compute its probabilities, and not only draw."""
-        return self._function is not None or self._rules[()]._forecast().exact
+        law = None if self._function else self._rules[()]._forecast()
+        return law is None or (law.exact and not law.sampled)
 
     def chances(self, history: History) -> Array:
         """The probability of each value after `history`, or its density if it has none."""

@@ -30,3 +30,33 @@ class Clusters(Target):
     def _part(self, counts: Array, name: str = "clusters") -> Part:
         """From each draw's number of clusters that are not below `_smallest`."""
         return Part(counts.reshape(-1), Layout(name, bounds=(0.0, np.inf)))
+
+
+@dataclass(frozen=True)
+class Hyperparameters(Target):
+    """A latent-variable model's concentrations and other settings, whether given or learned."""
+
+
+@dataclass(frozen=True)
+class Signal(Target):
+    """Each observation without its noise: its state's mean, or the sum of its features."""
+
+
+@dataclass(frozen=True)
+class StatePath(Target):
+    """The hidden state at each time, numbered like the rule's `states_`."""
+
+
+@dataclass(frozen=True)
+class ChangePoints(Target):
+    """Whether the hidden state at each time differs from the one before. See `probability()`."""
+
+
+@dataclass(frozen=True)
+class NextValues(Target):
+    """Each of the next `steps` observations, so that `interval()` is a forecast interval."""
+
+    steps: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "steps", _arguments.whole("steps", self.steps, 1, 1e7))

@@ -108,7 +108,8 @@ def _histogram(posterior: "Posterior", ax: Any, level: float, title: str | None)
 
 def _curves(posterior: "Posterior", ax: Any, level: float, title: str | None) -> None:
     layout = posterior._part.layout
-    x = np.array(layout.axes[-1].labels, dtype=np.float64)
+    labels = layout.axes[-1].labels
+    x = np.array(labels, dtype=None if isinstance(labels[0], np.datetime64) else np.float64)
     order = np.argsort(x)
     groups = layout.axes[0].labels if len(layout.axes) == 2 else ()
     step = "post" if layout.steps else None

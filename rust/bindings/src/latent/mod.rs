@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use crate::query::{Array, Out};
 use crate::run::{Matrix, Run, Vector, exception, table};
 
-/// `finetti._latent._rule.Model`.
+/// `finetti._latent._queries.Model`.
 #[derive(FromPyObject)]
 pub struct Model<'py> {
     kind: String,
@@ -85,7 +85,7 @@ fn returned(py: Python, states: Vec<Stored>) -> Vec<StateOut> {
     states.into_iter().map(each).collect()
 }
 
-/// `finetti._latent._rule.Query`.
+/// `finetti._latent._queries.Query`.
 #[derive(FromPyObject)]
 pub struct Question<'py>(String, usize, Vector<'py>);
 

@@ -16,7 +16,7 @@ use crate::groups::oracle::dirichlet;
 use crate::numerics::random;
 use crate::numerics::special::ln_rising;
 use crate::population::Table;
-use crate::species::{Learn, PitmanYor, Spectrum};
+use crate::species::{Learn, PitmanYor, Spectrum, slice_step};
 
 const MOST_CLUSTERS: usize = 1000;
 
@@ -43,6 +43,27 @@ impl<'a> Mixture<'a> {
         let seating = PitmanYor::new(discount.unwrap_or(0.1), concentration.unwrap_or(1.0))?;
         let learn = Learn { discount: discount.is_none(), concentration: concentration.is_none() };
         Ok(Self { data, base, seating, learn })
+    }
+
+    /// A priori the discount is uniform, and concentration + discount is exponential.
+    ///
+    /// Many like components fit as well as one, so a heavier tail would let their number run away.
+    fn update(&self, seating: &mut PitmanYor, sizes: &Spectrum, rng: &mut Stream) {
+        let log_posterior = |discount: f64, concentration: f64| {
+            PitmanYor::new(discount, concentration).map_or(f64::NEG_INFINITY, |rule| {
+                rule.log_eppf(sizes) - f64::from(self.learn.concentration) * rule.open(1.0)
+            })
+        };
+        if self.learn.discount {
+            let density = |discount| log_posterior(discount, seating.concentration);
+            seating.discount = slice_step(seating.discount, 0.5, density, rng);
+        }
+        if self.learn.concentration {
+            let discount = seating.discount;
+            let density = |log: f64| log_posterior(discount, log.exp() - discount) + log;
+            let log = slice_step(seating.open(1.0).ln(), 2.0, density, rng);
+            seating.concentration = log.exp() - discount;
+        }
     }
 
     /// Draws each observation's cluster in turn.
@@ -238,7 +259,7 @@ impl Chain for Mixture<'_> {
             }
         }
         let sizes = Spectrum::from_sizes(partition.sizes().map(|size| size as usize));
-        seating.update(&[sizes], self.learn, &mut path.rng);
+        self.update(seating, &sizes, &mut path.rng);
         self.scan(state, path)
     }
 }

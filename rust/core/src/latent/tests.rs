@@ -65,7 +65,7 @@ fn the_mixture_keeps_its_joint_law() {
         let joint = |path: &mut Path| {
             let rng = &mut path.rng;
             let (base, discount) = (with_prior(base.clone(), rng), uniform(rng));
-            let seating = PitmanYor { discount, concentration: heavy(rng) - discount };
+            let seating = PitmanYor { discount, concentration: exponential(rng) - discount };
             let (mut labels, mut weights) = (vec![0], vec![1.0 - discount]);
             for seated in 1..rows {
                 let open = seating.concentration + discount * weights.len() as f64;
