@@ -56,7 +56,7 @@ impl<'a> Likelihood<'a> {
 
     fn add(&self, node: &[f64], out: &mut [f64], path: &Path) -> Result<()> {
         /// The step of the differences. They only place the nodes, so they need not be exact.
-        const STEP: f64 = 0.01;
+        const STEP: f64 = 1e-3;
         let (concentration, coefficients) = (node[0].exp(), &node[1..]);
         let (mut total, slopes) = (0.0, &mut out[1..]);
         for index in 0..self.outcomes.rows() {

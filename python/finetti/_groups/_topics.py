@@ -1,0 +1,380 @@
+"""Topics by the hierarchical Dirichlet process."""
+
+import math
+from collections.abc import Hashable
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from finetti import _arguments, _chains, _core, _inputs
+from finetti._arguments import show
+from finetti._chains import Chains, ChainState, Kernel, Pace
+from finetti._engine import Job, Run, allocate, batches, generator
+from finetti._groups import _data
+from finetti._groups._corpus import Corpus
+from finetti._groups._targets import Tables, Topics
+from finetti._latent._targets import Clusters
+from finetti._posterior import Axis, Layout, Part
+from finetti._predictive import Categorical, Predictive
+from finetti._rule import Answer, BaseRule, Request
+from finetti._storage import pack, unpack
+from finetti._targets import Parameters, Shares, Target
+from finetti._types import Array, Labels, Rng
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+_PARAMETERS = "concentration", "oracle_concentration", "word_concentration"
+_FEWEST_SWEEPS = 100
+# The longest default warm-up visits about this many tokens, within these numbers of sweeps.
+_MOST_VISITS, _MOST_SWEEPS = 4e8, (400, 12_800)
+_READINGS_OF_THE_MEANS = 50
+_DRAWS_PER_EFFECTIVE, _MOST_THINNING = 10, 20
+_UNNAMED = np.empty((0, 1))
+
+
+class _Fit(NamedTuple):
+    corpus: Corpus
+    chains: Chains
+    # Posterior means: each named topic's words, their weights, and the three concentrations.
+    topics: Array
+    weights: Array
+    parameters: Array
+
+
+class TopicModel(BaseRule[_Fit | None]):
+    """Documents as mixtures of shared topics, whose number is learned.
+
+    Each document is a Hoppe urn that takes its topics from one oracle urn, and each topic is a
+    Pólya urn of words. Concentrations that are None are learned, under the prior 1/(1 + x)².
+
+    With no target, `posterior` gives the `Topics`. The other targets are their `Shares`, the number
+    of `Clusters`, `Tables` and `Parameters`.
+
+    Args:
+        concentration: The larger, the more topics a document mixes.
+        oracle_concentration: The larger, the more topics there are.
+        word_concentration: Each word's starting weight in a topic. The smaller, the sharper.
+        chains: How many Markov chains run from the topics that the search found.
+        warm_up: Their sweeps in `fit`. By default they run until they agree.
+    """
+
+    def __init__(
+        self,
+        concentration: float | None = None,
+        oracle_concentration: float | None = None,
+        word_concentration: float | None = None,
+        *,
+        chains: int = 2,
+        warm_up: int | None = None,
+    ) -> None:
+        given = concentration, oracle_concentration, word_concentration
+        self._fixed = [
+            None if value is None else _arguments.real(name, value, 1e-9, most)
+            for name, value, most in zip(_PARAMETERS, given, (1e12, 1e3, 1e12), strict=True)
+        ]
+        self._chain_count, self._warm_up = _chains.settings(chains, warm_up)
+        super().__init__()
+
+    def fit(
+        self,
+        documents: object,
+        *,
+        vocabulary: object = None,
+        rng: Rng = None,
+        threads: int | None = None,
+        executor: "Executor | None" = None,
+        progress: bool | None = None,
+    ) -> Self:
+        """Starts afresh: searches for topics, and warms up the chains.
+
+        Args:
+            documents: Lists of tokens, or a sparse matrix or a data frame of counts with a row for
+                each document and a column for each word.
+            vocabulary: All the words, in the order of a matrix's columns. By default it is the
+                tokens seen, sorted. Tokens that are whole numbers stand for columns.
+        """
+        if vocabulary is None:
+            corpus = Corpus.read(documents, None).numbered()
+        else:
+            words = _data.named(vocabulary, "vocabulary")
+            given = Corpus.read(documents, words)
+            corpus = given.under(words)
+            if len(corpus.words) < len(given.words):
+                lacking = _data.positions(given.vocabulary, words).argmax()
+                raise ValueError(f"vocabulary lacks the token {show(given.vocabulary[lacking])}")
+        self._refit(lambda _: self._learn(corpus, rng, threads, executor, progress))
+        self._fitted().chains.warn()
+        return self
+
+    def partial_fit(
+        self,
+        documents: object,
+        *,
+        rng: Rng = None,
+        threads: int | None = None,
+        executor: "Executor | None" = None,
+        progress: bool | None = None,
+    ) -> Self:
+        """Adds documents, and fits all of them afresh. New words go at the end of the vocabulary."""
+        more = Corpus.read(documents, self.vocabulary_ if self._state else None)
+
+        def learn(old: _Fit | None) -> _Fit:
+            corpus = old.corpus.plus(more) if old else more.numbered()
+            return self._learn(corpus, rng, threads, executor, progress)
+
+        self._extend(learn)._fitted().chains.warn()
+        return self
+
+    @property
+    def n_(self) -> int:
+        """The number of tokens seen."""
+        return len(self._state.corpus.words) if self._state else 0
+
+    @property
+    def vocabulary_(self) -> Labels:
+        return self._fitted().corpus.vocabulary
+
+    @property
+    def topics_(self) -> Array:
+        """Each topic's mean probability of each word, in a row. The commonest topic is first."""
+        return self._fitted().topics.copy()
+
+    @property
+    def weights_(self) -> Array:
+        """Each topic's expected share of a new document."""
+        return self._fitted().weights.copy()
+
+    @property
+    def concentration_(self) -> float:
+        return float(self._fitted().parameters[0])
+
+    @property
+    def oracle_concentration_(self) -> float:
+        return float(self._fitted().parameters[1])
+
+    @property
+    def word_concentration_(self) -> float:
+        return float(self._fitted().parameters[2])
+
+    def top_words(self, count: int = 10) -> list[list[Hashable]]:
+        """Each topic's likeliest words, in order."""
+        fit, count = self._fitted(), _arguments.whole("count", count, 1)
+        ranks = np.argsort(-fit.topics, axis=1, kind="stable")[:, :count]
+        return [[fit.corpus.vocabulary[word] for word in row] for row in ranks]
+
+    def transform(
+        self,
+        documents: object,
+        *,
+        rng: Rng = 0,
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> Array:
+        """Each document's mean mix of the `topics_`, in a row. Unknown words are left out.
+
+        It is a mean over Gibbs sweeps, with a fixed seed unless `rng` gives another.
+        """
+        fit = self._fitted()
+        return _mixes(fit, _known(fit, documents), rng, threads, progress)
+
+    def score(
+        self,
+        documents: object,
+        *,
+        rng: Rng = 0,
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> float:
+        """The mean log probability of the tokens in the second half of each held-out document.
+
+        The first half gives the document's mix. Counts are halved at random, and unknown words are
+        left out.
+        """
+        fit, stream = self._fitted(), generator(rng)
+        first, second = _known(fit, documents).halves(stream)
+        if not len(second.words):
+            raise ValueError("documents must hold at least one token of the fitted vocabulary")
+        mixes, owners = _mixes(fit, first, stream, threads, progress), second.owners()
+        words, total = np.ascontiguousarray(fit.topics.T), 0.0
+        for start, stop in batches(0, len(owners), len(fit.topics)):
+            pairs = mixes[owners[start:stop]], words[second.words[start:stop]]
+            total += np.log(np.einsum("ij,ij->i", *pairs)).sum()
+        return float(total / len(owners))
+
+    def perplexity(
+        self,
+        documents: object,
+        *,
+        rng: Rng = 0,
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> float:
+        """exp(−`score`): among how many equally likely words a guess would be as hard."""
+        return math.exp(-self.score(documents, rng=rng, threads=threads, progress=progress))
+
+    def predictive(self, document: object = None, *, rng: Rng = 0) -> Predictive:
+        """The law of the next word of a `document`, or of the first word of a new one."""
+        fit = self._fitted()
+        mix = fit.weights
+        if document is not None:
+            corpus = _known(fit, document if hasattr(document, "tocoo") else [document])
+            if len(corpus.lengths) != 1:
+                raise ValueError(f"document must be one row, got {len(corpus.lengths)}")
+            mix = _mixes(fit, corpus, rng, 1, False)[0]
+        return Categorical(fit.corpus.vocabulary, mix @ fit.topics)
+
+    def log_evidence(self) -> float:
+        raise ValueError(
+            "a TopicModel's evidence sums over every labelling, and has no closed form; compare "
+            "models on held-out documents with score or perplexity"
+        )
+
+    def _start(self) -> None:
+        return None
+
+    def _fitted(self) -> _Fit:
+        if (fit := self._state) is None:
+            raise ValueError("a TopicModel has no vocabulary until it is fitted; call fit first")
+        return fit
+
+    def _learn(
+        self,
+        corpus: Corpus,
+        rng: Rng,
+        threads: int | None,
+        executor: "Executor | None",
+        progress: bool | None,
+    ) -> _Fit:
+        tokens, stream = len(corpus.words), generator(rng)
+        if not tokens:
+            raise ValueError("documents must hold at least one token")
+        corpus = corpus.sorted()
+        model = corpus.for_core(), self._fixed
+        # Smaller topics come and go from sweep to sweep.
+        fewest = math.ceil(math.sqrt(tokens) / 2)
+        sweeps = _FEWEST_SWEEPS, int(np.clip(_MOST_VISITS / tokens, *_MOST_SWEEPS))
+        chains = _chains.warm_up(
+            lambda count, run: [_core.groups.topics_search(model, fewest, run)] * count,
+            partial(_monitor, model),
+            2,
+            chains=self._chain_count,
+            sweeps=sweeps if self._warm_up is None else (self._warm_up, self._warm_up),
+            rng=stream,
+            threads=threads,
+            progress=progress,
+            executor=executor,
+        )
+        named = _named_topics(corpus, chains.states[0], fewest)
+        kernel = _kernel(model, [("weights", 0), ("parameters", 0), ("mean words", 0)], named)
+        job = Job(_READINGS_OF_THE_MEANS, stream, threads, False, executor)
+        means = chains.mean(kernel, len(named) + len(_PARAMETERS) + named.size, job)
+        weights, parameters, topics = np.split(means, [len(named), len(named) + len(_PARAMETERS)])
+        order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+        return _Fit(corpus, chains, topics.reshape(named.shape)[order], weights[order], parameters)
+
+    def _own_limit(self) -> Target:
+        return Topics()
+
+    def _applicable(self) -> tuple[type[Target], ...]:
+        return Topics, Shares, Clusters, Tables, Parameters
+
+    def _spread(self, targets: list[Target], request: Request) -> Answer:
+        return self._answer(targets, request)
+
+    def _answer(self, targets: list[Target], request: Request) -> Answer:
+        if request.horizon is not None or request.method != "auto":
+            raise ValueError(
+                "a TopicModel's posterior comes from Markov chains and has no horizon; leave out "
+                "method= and horizon=, or use simulate for new documents"
+            )
+        fit = self._fitted()
+        readings, layouts = zip(*(self._plan(target) for target in targets), strict=True)
+        ends = np.cumsum([math.prod(layout.shape) for layout in layouts])
+        kernel = _kernel((fit.corpus.for_core(), self._fixed), list(readings), fit.topics)
+        thin = min(math.ceil(fit.chains.lag / _DRAWS_PER_EFFECTIVE), _MOST_THINNING)
+        out = fit.chains.draw(kernel, int(ends[-1]), request.job, thin)
+        parts = []
+        for target, layout, numbers in zip(
+            targets, layouts, np.hsplit(out, ends[:-1]), strict=True
+        ):
+            numbers = numbers / len(fit.corpus.lengths) if isinstance(target, Tables) else numbers
+            parts.append(Part(numbers.reshape(-1, *layout.shape), layout))
+        return fit.chains.answer(parts, asked=readings.count(("words", 0)) > 1 and readings)
+
+    def _plan(self, target: Target) -> tuple[tuple[str, int], Layout]:
+        topics = Axis("topic", tuple(range(len(self._fitted().topics))))
+        if isinstance(target, Clusters):
+            return ("clusters", target._smallest(self.n_)), Layout("topics", bounds=(0, math.inf))
+        if isinstance(target, Tables):
+            return ("tables", 0), Layout("tables in a document", bounds=(0, math.inf))
+        if isinstance(target, Parameters):
+            return ("parameters", 0), Layout("parameter", (Axis("parameter", _PARAMETERS),))
+        if isinstance(target, Shares):
+            return ("weights", 0), Layout("share", (topics,), (0.0, 1.0))
+        return ("words", 0), Layout(
+            "probability", (topics, Axis("word", self.vocabulary_)), (0.0, 1.0)
+        )
+
+    def _simulate(self, steps: int, job: Job) -> NDArray[Any]:
+        fit, out = self._fitted(), allocate((job.paths, steps), "ask for fewer paths or steps")
+        _core.groups.topics_simulate(fit.topics, fit.parameters[0] * fit.weights, out, job.run())
+        return _inputs.label_array(fit.corpus.vocabulary)[out.astype(np.int64)]
+
+    def _settings(self) -> dict[str, Any]:
+        values = dict(zip(_PARAMETERS, self._fixed, strict=True))
+        return {**values, "chains": self._chain_count, "warm_up": self._warm_up}
+
+    def _dump(self) -> dict[str, Any]:
+        if (fit := self._state) is None:
+            return {}
+        return {
+            "vocabulary": fit.corpus.vocabulary,
+            "words": fit.corpus.words.astype("<u4").tobytes(),
+            "lengths": fit.corpus.lengths.astype("<u4").tobytes(),
+            "chains": fit.chains.dump(),
+            "means": [pack(each) for each in (fit.topics, fit.weights, fit.parameters)],
+        }
+
+    def _load(self, state: dict[str, Any]) -> _Fit | None:
+        if not state:
+            return None
+        words, lengths = (np.frombuffer(state[key], "<u4") for key in ("words", "lengths"))
+        corpus = Corpus(state["vocabulary"], words.astype(np.uint32), lengths.astype(np.int64))
+        return _Fit(corpus, Chains.load(state["chains"]), *map(unpack, state["means"]))
+
+
+def _named_topics(corpus: Corpus, state: ChainState, fewest: int) -> Array:
+    """The smoothed frequencies of the words in a chain's lasting topics."""
+    shape = len(state["weights"]) - 1, len(corpus.vocabulary)
+    cells = state["labels"].astype(np.int64) * shape[1] + corpus.words
+    counts = np.bincount(cells, minlength=math.prod(shape)).reshape(shape)
+    sizes = counts.sum(axis=1)
+    weights: Array = counts[sizes >= min(fewest, sizes.max())] + state["concentrations"][2]
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _known(fit: _Fit, documents: object) -> Corpus:
+    return Corpus.read(documents, fit.corpus.vocabulary).under(fit.corpus.vocabulary)
+
+
+def _mixes(
+    fit: _Fit, corpus: Corpus, rng: Rng, threads: int | None, progress: bool | None
+) -> Array:
+    out = allocate((len(corpus.lengths), len(fit.topics)), "pass fewer documents at once")
+    text, prior = corpus.sorted().for_core(), fit.parameters[0] * fit.weights
+    with Job(len(out), rng, threads, progress) as job:
+        _core.groups.topics_mixes(text, fit.topics, prior, out, job.run())
+    return out
+
+
+def _kernel(model: Any, readings: list[tuple[str, int]], named: Array) -> Kernel:
+    return lambda *arguments: _core.groups.topics_sweep(model, (readings, named), *arguments)
+
+
+def _monitor(
+    model: Any, states: list[ChainState], pace: Pace, out: Array, run: Run
+) -> list[ChainState]:
+    return _kernel(model, [("fit", 0), ("tables", 0)], _UNNAMED)(states, pace, out, run)
