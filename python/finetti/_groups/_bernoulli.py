@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from finetti import _arguments, _core, _inputs
 from finetti._arguments import show
-from finetti._engine import Job, allocate
+from finetti._engine import PLAIN_RUN, Job, allocate
 from finetti._groups import _data
 from finetti._groups._base import GroupedRule
 from finetti._groups._quadrature import Integral, Nodes, distinct
@@ -159,9 +159,7 @@ class HierarchicalBernoulli(GroupedRule[_State]):
 
     def _chances(self, rows: Array) -> Array:
         out = np.empty((len(rows), 1))
-        _core.groups.bernoulli_means(
-            self._nodes().weighted, rows, out, Job(1, 0, None, False).run()
-        )
+        _core.groups.bernoulli_means(self._nodes().weighted, rows, out, PLAIN_RUN)
         return out[:, 0]
 
     def _new_groups(self, covariates: Any) -> tuple[Array, tuple[Axis, ...]]:

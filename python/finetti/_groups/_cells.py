@@ -71,7 +71,7 @@ class Cells:
         return starts.astype(np.uint32), species, counts
 
     def with_new(self, more: int) -> Labels:
-        """The species and `more` new ones: the next whole numbers, or "new 1", "new 2" and so on."""
+        """The species and `more` new ones: the next whole numbers, or "new 1", "new 2", ..."""
         species: tuple[Any, ...] = self.species
         if all(isinstance(label, Integral) for label in species):
             return (*species, *islice(count(max(species, default=-1) + 1), more))

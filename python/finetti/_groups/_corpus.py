@@ -57,7 +57,7 @@ class Corpus:
         return cls(vocabulary, tokens, lengths.astype(np.int64))
 
     def numbered(self) -> Self:
-        """Whole numbers stand for a matrix's columns, so the unused ones below them are words too."""
+        """Whole numbers stand for columns, so the unused ones below them are words too."""
         words: tuple[Any, ...] = self.vocabulary
         if not words or any(type(word) is not int for word in words):
             return self

@@ -37,7 +37,7 @@ def grouped(x: Any, groups: object, known: Labels) -> Grouped:
         return Grouped(x, *_inputs.encode("groups", groups))
     columns = dict(x) if isinstance(x, Mapping) else _columns(x, known)
     sequences = [
-        _inputs._label_column(f"group {show(key)} of x", each) for key, each in columns.items()
+        _inputs.label_column(f"group {show(key)} of x", each) for key, each in columns.items()
     ]
     labels, order = _inputs.encode("the groups of x", list(columns))
     alike = len({getattr(each, "dtype", index) for index, each in enumerate(sequences)}) == 1

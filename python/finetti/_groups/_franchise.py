@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from finetti import _arguments, _chains, _core, _inputs
 from finetti._chains import Chains, ChainState, Kernel, Pace
-from finetti._engine import Job, Run
+from finetti._engine import PLAIN_RUN, Job, Run
 from finetti._groups import _data
 from finetti._groups._base import GroupedRule, Round
 from finetti._groups._cells import Cells
@@ -18,7 +18,6 @@ from finetti._groups._targets import NewGroup, SharedSpecies, Tables
 from finetti._posterior import Axis, Layout, Part
 from finetti._predictive import Categorical, Predictive
 from finetti._rule import Answer, Request
-from finetti._species import NewSpecies
 from finetti._storage import pack, unpack
 from finetti._targets import Parameters, Shares, Target
 from finetti._types import Array, Labels, Rng
@@ -220,7 +219,7 @@ class Franchise(GroupedRule[_State]):
         if state.chains is not None:
             return state.chains
         # Without data every sweep is a fresh draw from the prior, so any start will do.
-        model, run = (*state.cells.for_core(), self._levels), Job(1, 0, 1, False).run()
+        model, run = (*state.cells.for_core(), self._levels), PLAIN_RUN
         return Chains(tuple(_core.groups.franchise_start(model, self._chain_count, run)))
 
     def _kernel(self, readings: list[_Reading], horizon: tuple[int, bool] | None = None) -> Kernel:
@@ -237,7 +236,7 @@ class Franchise(GroupedRule[_State]):
         return Shares() if self.groups_ else Parameters()
 
     def _applicable(self) -> tuple[type[Target], ...]:
-        return Shares, NewGroup, NewSpecies, SharedSpecies, Tables, Parameters
+        return Shares, NewGroup, SharedSpecies, Tables, Parameters
 
     def _spread(self, targets: list[Target], request: Request) -> Answer:
         return self._answer(targets, request)

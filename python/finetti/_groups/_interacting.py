@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from finetti import _arguments, _core, _inputs
 from finetti._arguments import listing, show
-from finetti._engine import Job, allocate
+from finetti._engine import PLAIN_RUN, Job, allocate
 from finetti._groups import _data
 from finetti._groups._base import GroupedRule, Round
 from finetti._posterior import Axis, Layout, Part
@@ -147,7 +147,7 @@ class InteractingUrns(GroupedRule[_State]):
             raise ValueError("a reinforcement function needs groups=, their labels or their number")
         if count * len(self._colours) ** min(count - 1, 64) > _MOST_CALLS:
             raise ValueError(
-                f"{count} urns of {len(self._colours)} colours have more than {_MOST_CALLS:,} draws "
+                f"{count} urns of {len(self._colours)} colours have over {_MOST_CALLS:,} draws "
                 "to list; give one amount for each colour, or write the rule as an ft.Rule"
             )
 
@@ -191,9 +191,8 @@ class InteractingUrns(GroupedRule[_State]):
                 f"{listing(state.groups)} have {listing(sizes)}"
             )
         rounds = colours[np.argsort(urns, kind="stable")].reshape(len(sizes), -1).T
-        run = Job(1, 0, 1, False).run()
         weights, log_evidence = _core.groups.interacting_learn(
-            self._scheme(state), rounds.astype(np.uint32).ravel(), run
+            self._scheme(state), rounds.astype(np.uint32).ravel(), PLAIN_RUN
         )
         shape = state.counts.shape
         counts = np.bincount(urns * shape[1] + colours, minlength=state.counts.size).reshape(shape)

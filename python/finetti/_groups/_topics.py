@@ -118,7 +118,7 @@ class TopicModel(BaseRule[_Fit | None]):
         executor: "Executor | None" = None,
         progress: bool | None = None,
     ) -> Self:
-        """Adds documents, and fits all of them afresh. New words go at the end of the vocabulary."""
+        """Adds documents, and fits all of them afresh. New words extend the vocabulary."""
         more = Corpus.read(documents, self.vocabulary_ if self._state else None)
 
         def learn(old: _Fit | None) -> _Fit:

@@ -1,6 +1,5 @@
 //! Interacting urns. They cross as their weights, their amounts, and whether those are listed.
 
-use finetti_core::engine::Purpose;
 use finetti_core::groups::interacting::{Reinforcement, Urns};
 use pyo3::prelude::*;
 
@@ -30,10 +29,7 @@ pub fn interacting_learn(
     run: Run,
 ) -> PyResult<(Vec<f64>, f64)> {
     let (urns, rounds) = (scheme.urns()?, rounds.as_slice()?);
-    let cost = 10.0 * rounds.len() as f64;
-    run.detached(py, |engine| {
-        Ok(engine.map(Purpose::Walk, cost, 1, |path| urns.learn(rounds, path))?.remove(0))
-    })
+    run.watched(py, 10 * rounds.len(), |watch| urns.learn(rounds, watch))
 }
 
 /// Each urn's limiting shares or, at a horizon, its tallies.

@@ -5,7 +5,7 @@
 
 use super::oracle::dirichlet;
 use crate::Result;
-use crate::engine::{Engine, Path, Purpose, Stream};
+use crate::engine::{Engine, Path, Purpose, Stream, Watch};
 use crate::error::require;
 use crate::numerics::random;
 use crate::population::Table;
@@ -115,11 +115,11 @@ impl<'a> Urns<'a> {
     }
 
     /// The weights after these `rounds`, which lie end to end, and their log probability.
-    pub fn learn(&self, rounds: &[u32], path: &Path) -> Result<(Vec<f64>, f64)> {
+    pub fn learn(&self, rounds: &[u32], watch: &Watch) -> Result<(Vec<f64>, f64)> {
         let (mut state, mut log_evidence) = (self.start(), 0.0);
         let colours = self.weights.columns();
         for (index, round) in rounds.chunks_exact(self.weights.rows()).enumerate() {
-            path.watch.check()?;
+            watch.check()?;
             for (urn, &colour) in round.iter().enumerate() {
                 state.drawn[urn] = colour as usize;
                 let weight = state.weights[urn * colours..][..colours][colour as usize];

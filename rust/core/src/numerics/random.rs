@@ -6,6 +6,7 @@ use rand_distr::{Binomial, Exp1, Gamma, Poisson, StandardNormal};
 use super::vector;
 use crate::engine::Stream;
 
+#[inline]
 pub fn uniform(rng: &mut Stream) -> f64 {
     rng.random()
 }

@@ -15,7 +15,7 @@ use crate::numerics::lanes::{Key, LANES};
 use crate::population::Table;
 
 /// This many documents take turns, so that one's arithmetic fills the waits of another's.
-pub const TOGETHER: usize = 4;
+pub const TOGETHER: usize = 8;
 
 /// Floors whose product is still a normal number. Only a topic that is not offered has zeros.
 const LEAST_CHANCE: f32 = 1e-20;
@@ -170,23 +170,35 @@ impl<'a> WordLaw<'a> {
     }
 }
 
+/// A token that is being relabelled.
+#[derive(Clone, Copy, Default)]
+struct Token {
+    document: usize,
+    /// Where its word's blocks begin, and where its document's do.
+    row: usize,
+    own: usize,
+    topic: usize,
+    lane: usize,
+}
+
 /// The topic counts of up to [`TOGETHER`] documents.
 pub(super) struct Batch<'a> {
     lexicon: &'a Lexicon,
     counts: Vec<Block>,
-    /// Room for one token's running weights, down each lane.
+    /// Room for each one's running weights, down each lane.
     running: Vec<Block>,
 }
 
 impl<'a> Batch<'a> {
     pub fn new(lexicon: &'a Lexicon) -> Self {
         let blocks = |count| vec![Block::default(); count * lexicon.prior.len()];
-        Self { lexicon, counts: blocks(TOGETHER), running: blocks(1) }
+        Self { lexicon, counts: blocks(TOGETHER), running: blocks(TOGETHER) }
     }
 
     pub fn count(&mut self, documents: &[Document]) {
         self.counts.fill(Block::default());
-        for (counts, (_, labels)) in self.counts.chunks_mut(self.running.len()).zip(documents) {
+        for (counts, (_, labels)) in self.counts.chunks_mut(self.lexicon.prior.len()).zip(documents)
+        {
             for topic in labels.iter().copied().map(usize::from) {
                 counts[topic / LANES].0[topic % LANES] += 1.0;
             }
@@ -194,7 +206,7 @@ impl<'a> Batch<'a> {
     }
 
     pub fn counts(&self, document: usize) -> impl Iterator<Item = f32> {
-        let blocks = self.running.len();
+        let blocks = self.lexicon.prior.len();
         self.counts[document * blocks..][..blocks].iter().flat_map(|block| block.0)
     }
 
@@ -220,46 +232,60 @@ impl<'a> Batch<'a> {
     ) {
         let load = |block: &Block| f32x16::load_array_ref(simd, &block.0);
         let (prior, chances) = (&self.lexicon.prior[..], &self.lexicon.chances[..]);
+        let (counts, running) = (&mut self.counts[..], &mut self.running[..]);
         let (blocks, mut rng) = (prior.len(), stream.clone());
-        let running = &mut self.running[..blocks];
+        let mut tokens = [Token::default(); TOGETHER];
+        // Each stage serves every document before the next begins, so that their waits overlap.
         for position in positions {
-            for (index, (words, labels)) in documents.iter_mut().enumerate() {
-                let Some(&word) = words.get(position) else { continue };
-                let row = &chances[word as usize * blocks..][..blocks];
-                let counts = &mut self.counts[index * blocks..][..blocks];
-                let old = usize::from(labels[position]);
-                if row[old / LANES].0[old % LANES] == 0.0 {
-                    continue;
+            let mut count = 0;
+            for (document, (words, labels)) in documents.iter().enumerate() {
+                if let Some(&word) = words.get(position) {
+                    let (row, own) = (word as usize * blocks, document * blocks);
+                    tokens[count] =
+                        Token { document, row, own, topic: labels[position].into(), lane: 0 };
+                    count += 1;
                 }
+            }
+            let tokens = &mut tokens[..count];
+            for &Token { own, topic, .. } in &*tokens {
                 // Whole vectors are stored, since a load cannot be fed from a narrower store.
-                (load(&counts[old / LANES]) - load(&UNITS[old % LANES]))
-                    .store_array(&mut counts[old / LANES].0);
+                let block = &mut counts[own + topic / LANES];
+                (load(block) - load(&UNITS[topic % LANES])).store_array(&mut block.0);
+            }
+            for &Token { row, own, .. } in &*tokens {
+                let (row, counts) = (&chances[row..][..blocks], &counts[own..][..blocks]);
                 let mut total = f32x16::splat(simd, 0.0);
-                for block in 0..blocks {
+                for (block, running) in running[own..][..blocks].iter_mut().enumerate() {
                     total = (load(&counts[block]) + load(&prior[block]))
                         .mul_add(load(&row[block]), total);
-                    total.store_array(&mut running[block].0);
+                    total.store_array(&mut running.0);
                 }
-                // One uniform picks a lane, and another a block within it.
+            }
+            // One uniform picks a lane, and another a block within it.
+            for token in tokens.iter_mut() {
+                let mut total = load(&running[token.own + blocks - 1]);
                 total += total.shift_elements_right::<1>(0.0);
                 total += total.shift_elements_right::<2>(0.0);
                 total += total.shift_elements_right::<4>(0.0);
                 total += total.shift_elements_right::<8>(0.0);
-                let bits = rng.next_u64();
-                let (across, down) = (fraction(bits as u32), fraction((bits >> 32) as u32));
-                let lane = total.simd_le(across * total[LANES - 1]).to_bitmask().count_ones()
-                    as usize
-                    % LANES;
-                let depth = down * running[blocks - 1].0[lane];
-                let mut block = 0;
-                for above in &running[..blocks - 1] {
-                    block += usize::from(above.0[lane] <= depth);
+                let below = total.simd_le(fraction(&mut rng) * total[LANES - 1]);
+                token.lane = below.to_bitmask().count_ones() as usize % LANES;
+            }
+            for Token { row, own, topic, lane, .. } in tokens.iter_mut() {
+                let (running, lane) = (&running[*own..][..blocks], *lane % LANES);
+                let depth = fraction(&mut rng) * running[blocks - 1].0[lane];
+                let above = running[..blocks - 1].iter().filter(|block| block.0[lane] <= depth);
+                let new = above.count() * LANES + lane;
+                // No token leaves a topic that is not offered, and rounding must not send one there.
+                let chance = |topic: usize| chances[*row + topic / LANES].0[topic % LANES];
+                if chance(*topic) > 0.0 && chance(new) > 0.0 {
+                    *topic = new;
                 }
-                // Rounding can land on a topic that is not offered.
-                let new = if row[block].0[lane] > 0.0 { block * LANES + lane } else { old };
-                (load(&counts[new / LANES]) + load(&UNITS[new % LANES]))
-                    .store_array(&mut counts[new / LANES].0);
-                labels[position] = new as u16;
+            }
+            for &Token { document, own, topic, .. } in &*tokens {
+                let block = &mut counts[own + topic / LANES];
+                (load(block) + load(&UNITS[topic % LANES])).store_array(&mut block.0);
+                documents[document].1[position] = topic as u16;
             }
         }
         *stream = rng;
@@ -268,6 +294,6 @@ impl<'a> Batch<'a> {
 
 /// Uniform on the midpoints of 2²³ equal parts of (0, 1).
 #[inline(always)]
-fn fraction(bits: u32) -> f32 {
-    ((bits >> 8) | 1) as f32 / 16_777_216.0
+fn fraction(rng: &mut Stream) -> f32 {
+    ((rng.next_u64() >> 40) as i32 | 1) as f32 / 16_777_216.0
 }
