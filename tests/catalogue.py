@@ -74,6 +74,7 @@ CASES = [
     _dirichlet_process("cells", 80, stats.norm(1, 2), REALS, -2),
     _dirichlet_process("discrete base", 5, stats.poisson(2), COUNTS, 2),
     _dirichlet_process("discrete cells", 60, stats.poisson(3), COUNTS, 2),
+    Case("kernel urn", lambda: ft.KernelUrn(3, stats.norm(1, 2), [-1, 1, 2.5]), REALS, ft.Cdf(1), _beta(REALS <= 1, 1.5, 1.5)),
     Case("three colours", lambda: ft.PolyaUrn([1, 0.5, 2]), COLOURS, ft.Cdf(0), _beta(COLOURS == 0, 1, 2.5)),
     Case("coin", lambda: ft.BetaBernoulli(0.5, 2), COINS, ft.Parameters(), _beta(COINS, 0.5, 2)),
     Case("two more", lambda: ft.ReinforcedUrn([1, 3], 2), COINS, ft.Mean(), _beta(COINS, 1.5, 0.5)),

@@ -106,8 +106,7 @@ class Model:
     def _laid(self, data: Atoms, sized: bool) -> tuple[Array, Array]:
         assert self._family is not None
         if len(data.rows) == 0 and self._family is Binomial and self._size:
-            shares = np.sin(np.linspace(0, np.pi / 2, 200)) ** 2
-            data = Atoms(np.column_stack([shares, np.ones(len(shares))]) * self._size, None)
+            return Binomial.parameter(np.linspace(*Binomial.bounds, 200))[:, None], np.ones(200)
         if len(data.rows) == 0:
             extra = {Normal: " and scale=", Poisson: "", Binomial: " and trials="}[self._family]
             raise ValueError(

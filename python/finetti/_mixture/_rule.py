@@ -219,6 +219,14 @@ class Mixture(BaseRule[State]):
     def _start(self) -> State:
         return State(Sample())
 
+    def _continued(self, *data: Any) -> Self:
+        """Newton's futures stay on its present grid, where `partial_fit` might lay a new one."""
+        before = self._learner()
+        self.partial_fit(*data)
+        if isinstance(before, Newton):
+            self._state.learner = before.learn(self._rows(data[0], Sizes()))
+        return self
+
     def _streams(self, state: State) -> bool:
         """Whether Newton's grid is known, so that the data need not be kept."""
         return self._step == "newton" and self._model.has_grid(state.sized)

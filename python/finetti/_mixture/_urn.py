@@ -69,7 +69,9 @@ class _Cells(ByQuantiles):
         out[upper] = self.base.isf((-reached[upper]).clip(min=1e-300))
         out[~upper] = self.base.ppf(reached[~upper].clip(1e-300, 1 - 1e-16))
         low, high = self.grid[cells, 0], self.grid[cells, 1]
-        return out.clip(np.floor(low) + 1 if self.discrete else np.nextafter(low, np.inf), high)
+        lowest = np.floor(low) + 1 if self.discrete else np.nextafter(low, np.inf)
+        # Some laws have no quantiles within rounding of one.
+        return np.where(np.isfinite(out), out, lowest).clip(lowest, high)
 
     def _ppfs(self, levels: Array) -> Array:
         points, levels = np.meshgrid(np.arange(len(self.grid)), levels)
