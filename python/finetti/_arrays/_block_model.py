@@ -1,0 +1,464 @@
+"""The infinite relational model: a posterior over graphons from one observed graph."""
+
+import zlib
+from collections.abc import Hashable
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from finetti import _arguments, _chains, _core, _inputs, _storage
+from finetti._arrays import _motifs, _network, _reading
+from finetti._arrays._frame import MOST_NODES, distinct, joined, room, sizes, without
+from finetti._arrays._graph import Graph
+from finetti._arrays._network import Fit, Reading
+from finetti._arrays._reading import Observed
+from finetti._arrays._targets import EdgeProbability, MotifDensity
+from finetti._chains import Chains
+from finetti._engine import Job, allocate
+from finetti._latent._targets import Clusters
+from finetti._posterior import Axis, Layout, Part
+from finetti._rule import Answer, BaseRule, Request
+from finetti._targets import Target
+from finetti._types import Indices, Rng
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+_PROBABILITY = 0.0, 1.0
+_MONITORS = [Reading("fit"), Reading("blocks")]
+# The warm-up's sweeps are bounded so that it visits about this many links in each chain.
+_WARM_UP_LINKS = 1e9
+_LINKS_PER_NODE = 20
+
+
+class BlockModel(BaseRule[Fit | None]):
+    """A stochastic block model whose blocks, and their number, are learned from one graph.
+
+    Nodes take their blocks from Pitman and Yor's urn, and each pair of blocks has its own edge
+    probability with a Beta(successes, failures) prior. Those left at None are learned, separately
+    within blocks and between them. Loops are not modelled, and are ignored.
+
+    Args:
+        concentration: How readily nodes open new blocks.
+        discount: 0 is the Chinese restaurant process. None learns it.
+        chains: How many Markov chains run side by side.
+        warm_up: The sweeps of each chain in `fit`. By default it goes on until the chains agree,
+            within a budget that falls as the graph grows.
+
+    >>> model = BlockModel().fit([(0, 1), (1, 2), (0, 2), (2, 3)], missing=[(1, 3)], rng=0)
+    >>> 0 < float(model.predictive((1, 3))) < 1
+    True
+    """
+
+    def __init__(
+        self,
+        concentration: float | None = None,
+        discount: float | None = 0.0,
+        *,
+        successes: float | None = None,
+        failures: float | None = None,
+        chains: int = 4,
+        warm_up: int | None = None,
+    ) -> None:
+        def optional(name: str, value: float | None) -> float | None:
+            return None if value is None else _arguments.positive(name, value, 1e15)
+
+        if discount is not None and _arguments.real("discount", discount, 0, 1) == 1:
+            raise ValueError("discount must be below 1, got 1")
+        self.discount = None if discount is None else float(discount)
+        self.concentration = optional("concentration", concentration)
+        self.successes = optional("successes", successes)
+        self.failures = optional("failures", failures)
+        self.chains, self.warm_up = _chains.settings(chains, warm_up)
+        super().__init__()
+
+    def fit(
+        self,
+        graph: Any,
+        missing: Any = None,
+        *,
+        directed: bool | None = None,
+        bipartite: bool | None = None,
+        nodes: Any = None,
+        rng: Rng = None,
+        threads: int | None = None,
+        executor: "Executor | None" = None,
+        progress: bool | None = None,
+    ) -> Self:
+        """Warms up the chains on a graph, in any form that `Graph` takes.
+
+        Args:
+            missing: The pairs that were not observed, as node labels (positions for a matrix) or
+                as a boolean matrix. They are hidden even if the graph lists them as edges. Any
+                other pair that is no edge is an observed non-edge.
+        """
+        observed = _reading.read(graph, directed, bipartite, nodes, missing)
+        self._refit(lambda _: self._warmed(*observed, rng, threads, executor, progress))
+        self._fitted.chains.warn()
+        return self
+
+    def partial_fit(
+        self,
+        graph: Any,
+        missing: Any = None,
+        *,
+        rng: Rng = None,
+        threads: int | None = None,
+        executor: "Executor | None" = None,
+        progress: bool | None = None,
+    ) -> Self:
+        """Adds nodes, edges and missing pairs to the graph, by label, and warms up afresh.
+
+        A pair that was missing stays so unless it is now an edge.
+        """
+
+        def learn(old: Fit | None) -> Fit:
+            if old is None or old.network.nodes == 0:
+                observed = _reading.read(graph, None, None, None, missing)
+            else:
+                observed = _united(old, graph, missing)
+            return self._warmed(*observed, rng, threads, executor, progress)
+
+        self._extend(learn)
+        self._fitted.chains.warn()
+        return self
+
+    def predictive(
+        self,
+        pairs: Any = None,
+        *,
+        draws: int = 400,
+        rng: Rng = None,
+        threads: int | None = None,
+        executor: "Executor | None" = None,
+        progress: bool | None = None,
+    ) -> Any:
+        """The mean edge probability of `pairs`, as for `EdgeProbability`, or the whole matrix.
+
+        It averages over `draws` sweeps and stores none. Without `rng`, the fit decides the seed,
+        so that a pair gets the same answer in every call.
+        """
+        fit = self._observed
+        found, shape = _asked(pairs, fit.graph)
+        remedy = "ask for some pairs= instead of the whole matrix"
+        allocate((len(fit.chains.states), *shape), remedy)
+        with _job(fit, draws, rng, threads, executor, progress) as job:
+            return fit.means(found, job).reshape(shape)[()]
+
+    def score(self, pairs: Any, present: ArrayLike, **options: Any) -> float:
+        """The mean log probability that each of `pairs` is an edge or not, as `present` says.
+
+        Hold the pairs out of `fit` with `missing`. The `options` are those of `predictive`.
+        """
+        outcomes = _inputs.column("present", present)
+        _inputs.refuse("present", outcomes, (outcomes != 0) & (outcomes != 1), "must be 0 or 1")
+        chances = np.ravel(self.predictive(pairs, **options))
+        if len(chances) != len(outcomes) or len(chances) == 0:
+            raise ValueError(
+                f"present must have an entry for each of {len(chances)} pairs, at least one, got "
+                f"{len(outcomes)}"
+            )
+        with np.errstate(divide="ignore"):
+            return float(np.log(np.where(outcomes == 1, chances, 1 - chances)).mean())
+
+    def missing_links(
+        self,
+        count: int = 10,
+        *,
+        draws: int = 400,
+        rng: Rng = None,
+        threads: int | None = None,
+        executor: "Executor | None" = None,
+        progress: bool | None = None,
+    ) -> list[tuple[Hashable, Hashable, float]]:
+        """The `count` likeliest links as (u, v, probability), best first.
+
+        They come from the `missing` pairs or, if there are none, from the non-edges. Past 2048
+        nodes, only two million non-edges in the densest pairs of blocks are ranked.
+        """
+        fit, count = self._observed, _arguments.whole("count", count, 1)
+        pairs = fit.missing if len(fit.missing) else fit.candidates()
+        with _job(fit, draws, rng, threads, executor, progress) as job:
+            chances = fit.means(pairs, job)
+        best = np.argsort(-chances, kind="stable")[:count]
+        named = _reading.labelled(pairs[best], fit.graph)
+        return [(*pair, chance) for pair, chance in zip(named, chances[best].tolist(), strict=True)]
+
+    def communities(
+        self,
+        *,
+        draws: int = 40,
+        rng: Rng = None,
+        threads: int | None = None,
+        executor: "Executor | None" = None,
+        progress: bool | None = None,
+    ) -> Any:
+        """The blocks as sets of nodes, largest first; (rows, columns) of them if it is bipartite.
+
+        Of `draws` partitions, it is the one that agrees most with the others. A block's nodes link
+        alike, and need not link to each other.
+        """
+        fit, draws = self._observed, _arguments.whole("draws", draws, 1, 1000)
+        with _job(fit, draws, rng, threads, executor, progress) as job:
+            labels = fit.central_partition(job)
+        sides = []
+        for names, part in zip(
+            fit.graph.names, np.split(labels, [fit.graph.frame.rows]), strict=True
+        ):
+            groups = (np.flatnonzero(part == block).tolist() for block in np.unique(part))
+            ranked = sorted(groups, key=lambda group: (-len(group), group[0]))
+            sides.append([{names[node] for node in group} for group in ranked])
+        return tuple(sides) if fit.graph.bipartite else sides[0]
+
+    def grow(
+        self,
+        n: int | tuple[int, int],
+        *,
+        graphs: int | None = None,
+        rng: Rng = None,
+        threads: int | None = None,
+        executor: "Executor | None" = None,
+        progress: bool | None = None,
+    ) -> Any:
+        """A future `Graph`, or a list of so many `graphs`, with `n` or (rows, columns) more nodes.
+
+        Observed pairs stay as they are, and missing ones are drawn. New nodes take the next whole
+        numbers as labels, or else "new 1", "new 2" and so on.
+        """
+        fit, more = self._fitted, sizes("n", n)
+        if len(more) != 1 + fit.graph.bipartite:
+            wanted = "(rows, columns)" if fit.graph.bipartite else "one number"
+            raise ValueError(f"n must be {wanted} for this graph, got {_arguments.show(n)}")
+        count = 1 if graphs is None else _arguments.whole("graphs", graphs, 1)
+        with Job(count, rng, threads, progress, executor) as job:
+            futures = list(fit.futures(more, job))
+        return futures[0] if graphs is None else futures
+
+    def log_evidence(self) -> float:
+        """Not available: it sums over all partitions. Hold pairs out and use `score`."""
+        raise ValueError(
+            "a block model's evidence sums over all partitions of the nodes and is intractable; "
+            "hide some pairs with missing= and compare their score(pairs, present)"
+        )
+
+    @property
+    def n_(self) -> int:
+        """The number of nodes."""
+        return self._state.network.nodes if self._state else 0
+
+    @property
+    def graph_(self) -> Graph:
+        """The observed edges."""
+        return Graph._from(self._observed.graph)
+
+    @property
+    def r_hat_(self) -> float:
+        """How far the chains disagreed at the end of the warm-up. Near 1 is agreement."""
+        return self._observed.chains.r_hat
+
+    @property
+    def sweeps_(self) -> int:
+        """The sweeps that each chain took to warm up."""
+        return self._observed.chains.sweeps
+
+    @property
+    def _fitted(self) -> Fit:
+        """The fit or, before any, chains on the prior of an undirected graph."""
+        if self._state is not None:
+            return self._state
+        return self._warmed(*_reading.read([], None, None, None), 0, 1, None, False)
+
+    @property
+    def _observed(self) -> Fit:
+        if not self.n_:
+            raise ValueError("this BlockModel has no nodes yet; fit it to a graph first")
+        return self._fitted
+
+    def _learned(self) -> tuple[bool, ...]:
+        given = self.discount, self.concentration, self.successes, self.failures
+        return tuple(value is None for value in given)
+
+    def _warmed(
+        self,
+        graph: Observed,
+        missing: Indices,
+        rng: Rng,
+        threads: int | None,
+        executor: "Executor | None",
+        progress: bool | None,
+    ) -> Fit:
+        network = _network.network(graph, missing, self._learned())
+        shapes = [self.successes or 1.0, self.failures or 1.0]
+        discount = 0.1 if self.discount is None else self.discount
+        priors = [discount, self.concentration or 1.0, *shapes, *shapes]
+        links = 2 * (len(graph.edges) + len(missing)) + _LINKS_PER_NODE * network.nodes
+        most = int(np.clip(_WARM_UP_LINKS / (links + 1), 64, 2048))
+        chains = _chains.warm_up(
+            partial(_network.start, network, priors),
+            _network.kernel(network, *_MONITORS),
+            len(_MONITORS),
+            chains=self.chains,
+            sweeps=(self.warm_up, self.warm_up) if self.warm_up else (min(most, 128), most),
+            rng=rng,
+            threads=threads,
+            progress=progress,
+            executor=executor,
+        )
+        return Fit(graph, missing, network, chains)
+
+    def _start(self) -> None:
+        return None
+
+    def _own_limit(self) -> Target:
+        return EdgeProbability() if self.n_ else MotifDensity()
+
+    def _applicable(self) -> tuple[type[Target], ...]:
+        return EdgeProbability, MotifDensity, Clusters
+
+    def _spread(self, targets: list[Target], request: Request) -> Answer:
+        return self._answer(targets, request)
+
+    def _spread_paths(self, steps: int, job: Job) -> NDArray[Any]:
+        return self._simulate(steps, job)
+
+    def _answer(self, targets: list[Target], request: Request) -> Answer:
+        if request.method in ("exact", "gaussian"):
+            raise ValueError(
+                f"method={request.method!r} does not apply: a block model's posterior comes from "
+                "Markov chains; use method='auto'"
+            )
+        fit, job = self._fitted, request.job
+        if request.horizon is not None:
+            return fit.chains.answer(_at_horizon(fit, targets, request), *_notes(fit))
+        readings, layouts = zip(
+            *(self._plan(fit, each, job.paths) for each in targets), strict=True
+        )
+        widths = [int(np.prod(layout.shape)) for layout in layouts]
+        draws = fit.chains.draw(_network.kernel(fit.network, *readings), sum(widths), job)
+        pieces = zip(np.split(draws, np.cumsum(widths)[:-1], axis=1), layouts, strict=True)
+        parts = [Part(piece.reshape(-1, *layout.shape), layout) for piece, layout in pieces]
+        return fit.chains.answer(parts, *_notes(fit))
+
+    def _plan(self, fit: Fit, target: Target, draws: int) -> tuple[Reading, Layout]:
+        if isinstance(target, MotifDensity):
+            return Reading(_motifs.named(target.motif, fit.graph.bipartite)), _layout(target)
+        graph = self._observed.graph
+        if isinstance(target, Clusters):
+            layout = target._part(np.zeros(1), "blocks").layout
+            return Reading("blocks", least=target._smallest(self.n_)), layout
+        assert isinstance(target, EdgeProbability)
+        found, shape = _asked(target.pairs, graph)
+        if 0 in shape:
+            raise ValueError("EdgeProbability needs at least one pair")
+        remedy = "ask for EdgeProbability(pairs) or MotifDensity, or take means from predictive()"
+        allocate((draws, *shape), remedy)
+        axes: tuple[Axis, ...] = ()
+        if found is None:
+            heads = ("row", "column") if graph.bipartite else ("from", "to")
+            axes = tuple(map(Axis, heads, map(tuple, graph.names)))
+        elif shape:
+            axes = (Axis("pair", tuple(_reading.labelled(found, graph))),)
+        pairs = None if found is None else _network.numbered(found, graph)
+        return Reading("chances", pairs), Layout("edge probability", axes, _PROBABILITY)
+
+    def _simulate(self, steps: int, job: Job) -> NDArray[Any]:
+        """Each new row of the adjacency matrix, and beside it the new column if it is directed."""
+        fit = self._fitted
+        (rows, columns), graph = fit.graph.frame.shape, fit.graph
+        shape = job.paths, steps, columns + steps * (not graph.bipartite), 1 + graph.directed
+        out = room(shape, bool, f"{job.paths:,} paths of {steps:,} new rows", "use grow instead")
+        futures = fit.futures((steps, 0) if graph.bipartite else (steps,), job)
+        for path, future in zip(out, futures, strict=True):
+            for sense in range(1 if graph.bipartite else 2):
+                own, other = future.edges[:, sense], future.edges[:, 1 - sense]
+                path[own[own >= rows] - rows, other[own >= rows], sense * graph.directed] = True
+        return out if graph.directed else out[..., 0]
+
+    def _forecast(self) -> Any:
+        raise TypeError("a graph is no sequence of observations, so these checks do not apply")
+
+    def _settings(self) -> dict[str, Any]:
+        names = "concentration", "discount", "successes", "failures", "chains", "warm_up"
+        return {name: getattr(self, name) for name in names}
+
+    def _dump(self) -> dict[str, Any]:
+        fit = self._state
+        if fit is None:
+            return {}
+        missing = _storage.pack(fit.missing.astype(np.float64))
+        return {"graph": Graph._from(fit.graph), "missing": missing, "chains": fit.chains.dump()}
+
+    def _load(self, state: dict[str, Any]) -> Fit | None:
+        if not state:
+            return None
+        graph, missing = state["graph"]._observed(), _storage.unpack(state["missing"]).astype(int)
+        network = _network.network(graph, missing, self._learned())
+        return Fit(graph, missing, network, Chains.load(state["chains"]))
+
+
+def _job(
+    fit: Fit,
+    draws: int,
+    rng: Rng,
+    threads: int | None,
+    executor: "Executor | None",
+    progress: bool | None,
+) -> Job:
+    """A job that is seeded by the fit unless the caller gives a seed."""
+    if rng is None:
+        first = fit.chains.states[0]
+        rng = zlib.crc32(first["labels"].tobytes() + first["priors"].tobytes())
+    return Job(_arguments.whole("draws", draws, 1, 1e9), rng, threads, progress, executor)
+
+
+def _asked(pairs: Any, graph: Observed) -> tuple[Indices | None, tuple[int, ...]]:
+    """The positions of the pairs, unless all are wanted, and the shape of the answer."""
+    if pairs is None:
+        return None, graph.frame.shape
+    single = _reading.is_one_pair(pairs, graph)
+    found = _reading.pairs("pairs", [pairs] if single else pairs, graph)
+    return found, () if single else (len(found),)
+
+
+def _layout(target: MotifDensity) -> Layout:
+    return Layout(f"{target.motif.replace('_', '-')} density", bounds=_PROBABILITY)
+
+
+def _at_horizon(fit: Fit, targets: list[Target], request: Request) -> list[Part]:
+    motifs = [target for target in targets if isinstance(target, MotifDensity)]
+    if len(motifs) < len(targets):
+        raise ValueError("only MotifDensity changes with new nodes; drop horizon=")
+    more = (_arguments.whole("horizon", request.horizon, 0, MOST_NODES),) * (
+        1 + fit.graph.bipartite
+    )
+    draws = allocate((request.job.paths, len(motifs)), "ask for fewer draws")
+    for row, future in zip(draws, fit.futures(more, request.job, request.with_data), strict=True):
+        row[:] = [future.density(target.motif) for target in motifs]
+    return [Part(column, _layout(target)) for column, target in zip(draws.T, motifs, strict=True)]
+
+
+def _notes(fit: Fit) -> list[str]:
+    notes, (first, second) = [], fit.graph.edges.T
+    if not fit.graph.bipartite and (first == second).any():
+        notes.append(f"The graph's loops ({np.count_nonzero(first == second):,}) were ignored.")
+    most = _core.arrays.MOST_BLOCKS
+    if any(state["labels"].max(initial=0) + 1 >= 0.98 * most for state in fit.chains.states):
+        notes.append(f"The chains are at the limit of {most} blocks; the graph may hold more.")
+    return notes
+
+
+def _united(old: Fit, data: Any, missing: Any) -> tuple[Observed, Indices]:
+    new, unseen = _reading.read(data, old.graph.directed, old.graph.bipartite, None, missing)
+    sides = [(*a, *b) for a, b in zip(old.graph.names, new.names, strict=True)]
+    rows, columns = (_reading.names_of("nodes", dict.fromkeys(side)) for side in sides)
+    graph = old.graph._replace(names=(rows, columns))
+    moved = [_reading.positions("graph", new.names[k], graph.names[k]) for k in (0, 1)]
+    edges, unseen = (
+        np.column_stack([moved[0][pairs[:, 0]], moved[1][pairs[:, 1]]])
+        for pairs in (new.edges, unseen)
+    )
+    unseen = distinct(joined([without(old.missing, edges, graph.frame), unseen]), graph.frame)
+    edges = without(distinct(joined([old.graph.edges, edges]), graph.frame), unseen, graph.frame)
+    return graph._replace(edges=edges), unseen
