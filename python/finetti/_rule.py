@@ -55,6 +55,9 @@ class Answer(NamedTuple):
 class BaseRule(ABC, Generic[State]):
     """A rule holds its settings and one immutable state, which each fit replaces whole."""
 
+    # Why the checks cannot count the values on its simulated paths, if they cannot.
+    _incomparable = ""
+
     def __init__(self) -> None:
         # The token tells this fit's futures from those of any other.
         self._fit = self._start(), os.urandom(16)

@@ -95,6 +95,8 @@ class Subject:
                 "a function's probabilities can only be enumerated, which takes all the values "
                 f"that it predicts, at most {MOST_VALUES}; write it as an ft.Rule instead"
             )
+        if reason := self._rules[()]._incomparable:
+            raise ValueError(reason)
         return np.asarray(self._rules[()].simulate(steps, paths=paths, rng=self._rng))
 
     def _after(self, history: History) -> Any:

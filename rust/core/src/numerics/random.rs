@@ -43,7 +43,16 @@ pub fn beta(a: f64, b: f64, rng: &mut Stream) -> (f64, f64) {
 
 /// The successes in a whole number of `trials`.
 pub fn binomial(trials: f64, chance: f64, rng: &mut Stream) -> f64 {
-    Binomial::new(trials as u64, chance.min(1.0)).map_or(f64::NAN, |law| rng.sample(law) as f64)
+    // `rand_distr` rounds 1 − chance, and counts in u64. These limits are within 10⁻³ of exact
+    // there, and within 10⁻⁸ for 10¹⁵ trials or fewer.
+    let (chance, variance) = (chance.min(1.0), trials * chance * (1.0 - chance));
+    if trials > 1e15 && chance >= 1e-8 {
+        return (trials * chance + variance.max(0.0).sqrt() * normal(rng)).round().min(trials);
+    }
+    if chance > 0.0 && chance < 1e-8 {
+        return poisson(trials * chance, rng).min(trials);
+    }
+    Binomial::new(trials as u64, chance).map_or(f64::NAN, |law| rng.sample(law) as f64)
 }
 
 pub fn poisson(mut rate: f64, rng: &mut Stream) -> f64 {

@@ -39,6 +39,36 @@ impl Spectrum {
         self.blocks
     }
 
+    /// A few weighted sizes over which any smooth function of ln size has nearly the same sum.
+    ///
+    /// Each crowded stretch of sizes is replaced by the nodes of its Chebyshev interpolant.
+    pub(super) fn condensed(&self) -> Vec<(f64, f64)> {
+        const NODES: usize = 10;
+        let mut classes = self.classes.clone();
+        classes.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let stretch = |class: &(f64, f64)| (class.0.log2() / 2.0) as u32;
+        let mut condensed = Vec::new();
+        for run in classes.chunk_by(|a, b| stretch(a) == stretch(b)) {
+            if run.len() <= 3 * NODES / 2 || run[0].0 == run[run.len() - 1].0 {
+                condensed.extend(run);
+                continue;
+            }
+            let (low, high) = (run[0].0.ln(), run[run.len() - 1].0.ln());
+            let nodes: [f64; NODES] = std::array::from_fn(|index| {
+                let angle = std::f64::consts::PI * (index as f64 + 0.5) / NODES as f64;
+                low + (high - low) * (1.0 - angle.cos()) / 2.0
+            });
+            let logs: Vec<_> = run.iter().map(|class| (class.0.ln(), class.1)).collect();
+            for node in nodes {
+                let others = || nodes.iter().filter(move |&&other| other != node);
+                let basis = |x: f64| others().map(|other| x - other).product::<f64>();
+                let weight: f64 = logs.iter().map(|&(x, blocks)| blocks * basis(x)).sum();
+                condensed.push((node.exp(), weight / basis(node)));
+            }
+        }
+        condensed
+    }
+
     /// ln Π (1 − discount)₍size − 1₎, the factor that all Gibbs-type laws share.
     pub fn log_repeats(&self, discount: f64) -> f64 {
         let class = |&(size, blocks): &(f64, f64)| blocks * ln_rising(1.0 - discount, size - 1.0);

@@ -1,0 +1,131 @@
+//! The enriched urn: one Pitman-Yor urn picks a group, and that group's own urn picks a species.
+
+use rustc_hash::FxHashMap;
+
+use super::family::{Family, Law, Source};
+use super::urn::{Seats, Urn, Walker};
+use super::{Model, PitmanYor, Spectrum};
+use crate::Result;
+use crate::engine::{Engine, Purpose, Stream};
+use crate::groups::oracle::dirichlet;
+
+pub struct Enriched {
+    /// The species of each group, in order. Species are numbered group after group.
+    groups: Vec<Spectrum>,
+    pub outer: Model,
+    /// The law that the urns within the groups share.
+    pub inner: Model,
+}
+
+fn rule(law: Law) -> PitmanYor {
+    let Law::PitmanYor(rule) = law else { unreachable!("both levels are Pitman-Yor") };
+    rule
+}
+
+/// The weights of a partition's blocks, then that of a new one.
+fn seating(rule: PitmanYor, sizes: &Spectrum) -> impl Iterator<Item = f64> {
+    let each = sizes.classes().iter().map(move |class| rule.join(class.0));
+    each.chain([rule.open(sizes.blocks())])
+}
+
+impl Enriched {
+    /// Each level has a discount and a concentration, which are learned if `None`.
+    pub fn fit(levels: [[Option<f64>; 2]; 2], groups: &[Vec<f64>]) -> Result<Self> {
+        let [outer, inner] =
+            levels.map(|[discount, concentration]| Family::PitmanYor { discount, concentration });
+        let groups: Vec<_> =
+            groups.iter().map(|sizes| Spectrum::new(sizes.iter().map(|&s| (s, 1.0)))).collect();
+        let outer =
+            Model::fit(&[outer], Spectrum::new(groups.iter().map(|group| (group.items(), 1.0))))?;
+        Ok(Self { outer, inner: Model::fit_shared(inner, &groups)?, groups })
+    }
+
+    /// The chance of each seen species of a group and then of a new one in it, group after group,
+    /// and last that of a new group.
+    pub fn chances(&self, engine: &mut Engine) -> Result<Vec<f64>> {
+        let (shares, laws): (_, Vec<_>) = (self.outer.joins(engine)?, self.inner.laws().collect());
+        let mut chances = Vec::new();
+        if !self.groups.is_empty() {
+            let rows = engine.map(Purpose::Jump, 1e4, self.groups.len(), |path| {
+                path.watch.check()?;
+                let group = &self.groups[path.slot];
+                let mut sums = vec![0.0; group.classes().len() + 1];
+                for &(law, weight) in &laws {
+                    let scale = shares[path.slot] * weight / rule(law).total(group.items());
+                    sums.iter_mut()
+                        .zip(seating(rule(law), group))
+                        .for_each(|(sum, w)| *sum += scale * w);
+                }
+                Ok(sums)
+            })?;
+            chances = rows.concat();
+        }
+        chances.push(self.outer.discovery());
+        Ok(chances)
+    }
+
+    /// Fills each row of `out` with the limiting share of each seen species and of all the others
+    /// together. Rows of `width` 1 get only the latter.
+    pub fn limits(&self, engine: &mut Engine, out: &mut [f64], width: usize) -> Result<()> {
+        let cost = 100.0 * self.inner.seen.blocks();
+        engine.fill(Purpose::Jump, cost, (out, width), |path, row| {
+            let rng = &mut path.rng;
+            let (outer, inner) = (rule(self.outer.draw(rng)), rule(self.inner.draw(rng)));
+            let mut shares: Vec<_> = seating(outer, &self.outer.seen).collect();
+            dirichlet(&mut shares, rng);
+            let (unseen, named) = row.split_last_mut().expect("rows are not empty");
+            *unseen = shares[self.groups.len()];
+            let mut slots = named.iter_mut();
+            for (group, share) in self.groups.iter().zip(shares) {
+                path.watch.check()?;
+                let mut within: Vec<_> = seating(inner, group).collect();
+                dirichlet(&mut within, rng);
+                *unseen += share * within.pop().expect("a new species comes last");
+                within.iter().zip(&mut slots).for_each(|(part, slot)| *slot = share * part);
+            }
+            Ok(())
+        })
+    }
+
+    /// Fills `out` with the group and the species of each path's next `steps` items.
+    pub fn simulate(&self, engine: &mut Engine, steps: usize, out: &mut [i64]) -> Result<()> {
+        let single = Spectrum::from_sizes([1]);
+        let (top, fresh) = (Seats::new(&self.outer.start), Seats::new(&single));
+        let seats: Vec<_> = self.groups.iter().map(Seats::new).collect();
+        let mut firsts = vec![0];
+        for group in &self.groups {
+            firsts.push(firsts[firsts.len() - 1] + group.blocks() as i64);
+        }
+        let walker = |rule: PitmanYor, seats| {
+            let seats: &Seats = seats;
+            Walker::new(
+                Urn::new(Source::PitmanYor(rule), seats.spectrum).expect("it is an urn"),
+                seats,
+            )
+        };
+        engine.fill(Purpose::Walk, 60.0 * steps as f64, (out, 2 * steps), |path, row| {
+            let rng: &mut Stream = &mut path.rng;
+            let (mut outer, inner) =
+                (walker(rule(self.outer.draw(rng)), &top), rule(self.inner.draw(rng)));
+            let (mut urns, mut numbers) = (FxHashMap::default(), FxHashMap::default());
+            for (step, pair) in row.as_chunks_mut().0.iter_mut().enumerate() {
+                path.watch.check()?;
+                let group =
+                    if step == 0 && seats.is_empty() { 0 } else { outer.step(rng) as usize };
+                let founded = group >= seats.len() && !urns.contains_key(&group);
+                let urn = urns
+                    .entry(group)
+                    .or_insert_with(|| walker(inner, seats.get(group).unwrap_or(&fresh)));
+                let within = if founded { 0 } else { urn.step(rng) };
+                let species = if group < seats.len() && firsts[group] + within < firsts[group + 1] {
+                    firsts[group] + within
+                } else {
+                    let next = firsts[seats.len()] + numbers.len() as i64;
+                    *numbers.entry((group, within)).or_insert(next)
+                };
+                *pair = [group as i64, species];
+            }
+            Ok(())
+        })
+    }
+}
