@@ -95,6 +95,6 @@ def lists(edges: Indices, rows: int, symmetric: bool, threads: int | None = None
     """The columns of each row, in the order of the `edges`."""
     starts = np.zeros(rows + 1, np.int32)
     neighbours = np.empty(len(edges) * (1 + symmetric), np.int32)
-    edges = np.ascontiguousarray(edges)
-    _core.arrays.compress(edges, symmetric, starts, neighbours, seedless(threads))
+    edges, scratch = np.ascontiguousarray(edges), np.empty((len(neighbours), 2), np.int32)
+    _core.arrays.compress(edges, symmetric, scratch, starts, neighbours, seedless(threads))
     return starts, neighbours[: starts[-1]]

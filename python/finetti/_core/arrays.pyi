@@ -54,6 +54,7 @@ def chances(placed: Placed) -> Array: ...
 def compress(
     edges: Indices,
     symmetric: bool,
+    scratch: NDArray[np.int32],
     starts: NDArray[np.int32],
     neighbours: NDArray[np.int32],
     run: Run,

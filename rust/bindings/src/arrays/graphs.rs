@@ -148,13 +148,17 @@ pub fn compress(
     py: Python,
     edges: Pairs,
     symmetric: bool,
+    mut scratch: PyReadwriteArray2<i32>,
     mut starts: PyReadwriteArray1<i32>,
     mut neighbours: PyReadwriteArray1<i32>,
     run: Run,
 ) -> PyResult<()> {
     let (edges, starts) = (pairs(&edges)?, starts.as_slice_mut()?);
-    let neighbours = neighbours.as_slice_mut()?;
-    run.detached(py, |engine| arrays::compress(engine, edges, symmetric, starts, neighbours))
+    let (neighbours, scratch) =
+        (neighbours.as_slice_mut()?, scratch.as_slice_mut()?.as_chunks_mut().0);
+    run.detached(py, |engine| {
+        arrays::compress(engine, (edges, symmetric), scratch, starts, neighbours)
+    })
 }
 
 #[pyfunction]

@@ -1,14 +1,12 @@
 //! Neighbour lists, in SciPy's compressed form.
 
-use std::ops::Range;
-
 use super::Edge;
 use crate::Result;
-use crate::engine::{Engine, Purpose, Watch, default_threads};
+use crate::engine::{Engine, Purpose};
 
-/// Every part reads all the edges, so more of them would only crowd the memory.
-const MOST_PARTS: usize = 8;
-const BATCH: usize = 1024;
+const PART: usize = 1 << 18;
+const BAND_ENTRIES: usize = 1 << 16;
+const MOST_BANDS: usize = 128;
 
 #[derive(Clone, Copy)]
 pub struct Adjacency<'a> {
@@ -29,69 +27,71 @@ impl<'a> Adjacency<'a> {
 
 /// Lists each row's columns in the order of the `edges`, and the reverse too if `symmetric`.
 ///
-/// `starts` begins as zeros, one more than there are rows.
+/// The entries are first dealt into `scratch` by bands of rows, so that sorting a band stays in the
+/// cache. `starts` begins as zeros, one more than there are rows.
 pub fn compress(
     engine: &mut Engine,
-    edges: &[Edge],
-    symmetric: bool,
+    (edges, symmetric): (&[Edge], bool),
+    scratch: &mut [[i32; 2]],
     starts: &mut [i32],
     mut neighbours: &mut [i32],
 ) -> Result<()> {
-    let (rows, cost) = (starts.len() - 1, 3.0 * edges.len() as f64);
-    let parts =
-        if edges.len() < 100 * BATCH { 1 } else { engine.threads.unwrap_or_else(default_threads) };
-    let size = rows.div_ceil(parts.min(MOST_PARTS)).max(1);
-    let span = |part: usize| part * size..rows.min((part + 1) * size);
-
-    let mut degrees: Vec<_> = starts[1..].chunks_mut(size).collect();
-    engine.fill(Purpose::Jump, cost, (&mut degrees, 1), |path, part| {
-        let degrees = &mut *part[0];
-        visit(edges, symmetric, span(path.slot), path.watch, |row, _| degrees[row] += 1)
+    let rows = starts.len() - 1;
+    let bands = (scratch.len() / BAND_ENTRIES).clamp(1, MOST_BANDS);
+    let shift = rows.div_ceil(bands).next_power_of_two().ilog2();
+    let bands = rows.div_ceil(1 << shift);
+    let parts: Vec<_> = edges.chunks(PART).collect();
+    let cost = 5.0 * edges.len().min(PART) as f64;
+    let counts = engine.map(Purpose::Jump, cost, parts.len(), |path| {
+        let mut counts = [0; MOST_BANDS];
+        visit(parts[path.slot], symmetric, |row, _| counts[(row >> shift) as usize] += 1);
+        Ok(counts)
     })?;
 
-    let mut lists = Vec::new();
-    let mut offset = 0;
-    for next in degrees {
-        let total: i32 = next.iter().sum();
-        let list = neighbours.split_off_mut(..total as usize).expect("there is room for all");
-        lists.push((next, list, offset));
-        offset += total;
+    let mut shelves: Vec<Vec<_>> = parts.iter().map(|_| Vec::new()).collect();
+    let mut rest = &mut *scratch;
+    for band in 0..bands {
+        for (shelves, counts) in shelves.iter_mut().zip(&counts) {
+            shelves.push(rest.split_off_mut(..counts[band]).expect("there is room").iter_mut());
+        }
     }
-    engine.fill(Purpose::Jump, cost, (&mut lists, 1), |path, part| {
-        let (next, list, offset) = (&mut *part[0].0, &mut *part[0].1, part[0].2);
-        let mut start = offset;
+    engine.fill(Purpose::Jump, cost, (&mut shelves, 1), |path, shelves| {
+        let shelves = &mut shelves[0][..];
+        visit(parts[path.slot], symmetric, |row, column| {
+            *shelves[(row >> shift) as usize].next().expect("it was counted") = [row, column];
+        });
+        Ok(())
+    })?;
+
+    let (mut lists, mut offset) = (Vec::new(), 0);
+    for (band, next) in starts[1..].chunks_mut(1 << shift).enumerate() {
+        let size: usize = counts.iter().map(|counts| counts[band]).sum();
+        lists.push((next, neighbours.split_off_mut(..size).expect("there is room"), offset));
+        offset += size;
+    }
+    let cost = 3.0 * ((offset + rows) / bands.max(1)) as f64;
+    engine.fill(Purpose::Jump, cost, (&mut lists, 1), |path, band| {
+        let (next, list, offset) = (&mut *band[0].0, &mut *band[0].1, band[0].2);
+        let (entries, first) = (&scratch[offset..][..list.len()], path.slot << shift);
+        entries.iter().for_each(|&[row, _]| next[row as usize - first] += 1);
+        let mut start = offset as i32;
         next.iter_mut().for_each(|slot| (*slot, start) = (start, start + *slot));
         // Each row's cursor ends where the next row starts.
-        visit(edges, symmetric, span(path.slot), path.watch, |row, column| {
-            list[(next[row] - offset) as usize] = column;
-            next[row] += 1;
-        })
+        for &[row, column] in entries {
+            let cursor = &mut next[row as usize - first];
+            list[*cursor as usize - offset] = column;
+            *cursor += 1;
+        }
+        Ok(())
     })
 }
 
-/// Calls `take` with each entry in `rows`, counted from their start.
-fn visit(
-    edges: &[Edge],
-    symmetric: bool,
-    rows: Range<usize>,
-    watch: &Watch,
-    mut take: impl FnMut(usize, i32),
-) -> Result<()> {
-    let mut entries = [(0, 0); 2 * BATCH];
-    for batch in edges.chunks(BATCH) {
-        watch.check()?;
-        // Sifting first spares a branch that could not be predicted.
-        let mut count = 0;
-        let mut sift = |row: i64, column: i64, wanted: bool| {
-            let row = (row as usize).wrapping_sub(rows.start);
-            entries[count % (2 * BATCH)] = (row as u32, column as i32);
-            count += usize::from(wanted & (row < rows.len()));
-        };
-        for &[row, column] in batch {
-            sift(row, column, true);
-            sift(column, row, symmetric & (row != column));
+#[inline(always)]
+fn visit(edges: &[Edge], symmetric: bool, mut take: impl FnMut(i32, i32)) {
+    for &[row, column] in edges {
+        take(row as i32, column as i32);
+        if symmetric && row != column {
+            take(column as i32, row as i32);
         }
-        entries[..count].iter().for_each(|&(row, column)| take(row as usize, column));
     }
-    Ok(())
 }

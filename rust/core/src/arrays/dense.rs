@@ -38,21 +38,21 @@ impl Line {
     #[inline(always)]
     fn load<S: Simd>(&self, simd: S) -> Word<S> {
         let parts = self.0.as_chunks::<LANES>().0;
-        let mut word = [f32x16::splat(simd, 0.0); STRIP / LANES];
-        for (slot, part) in word.iter_mut().zip(parts) {
-            *slot = f32x16::load_array_ref(simd, part);
-        }
-        word
+        [
+            f32x16::load_array_ref(simd, &parts[0]),
+            f32x16::load_array_ref(simd, &parts[1]),
+            f32x16::load_array_ref(simd, &parts[2]),
+            f32x16::load_array_ref(simd, &parts[3]),
+        ]
     }
 }
 
 #[inline(always)]
-fn coins<S: Simd>(lanes: &mut Lanes<S>, chances: Word<S>) -> u64 {
-    let mut word = 0;
-    for (index, chance) in chances.into_iter().enumerate() {
-        word |= lanes.whole().simd_le(chance).to_bitmask() << (index * LANES);
-    }
-    word
+fn coins<S: Simd>(lanes: &mut Lanes<S>, [a, b, c, d]: Word<S>) -> u64 {
+    lanes.whole().simd_le(a).to_bitmask()
+        | lanes.whole().simd_le(b).to_bitmask() << LANES
+        | lanes.whole().simd_le(c).to_bitmask() << (2 * LANES)
+        | lanes.whole().simd_le(d).to_bitmask() << (3 * LANES)
 }
 
 impl Frame {
@@ -129,7 +129,7 @@ impl Tile<'_> {
         for (word, &(cell, along)) in words[first..].iter_mut().zip(&places[first..]) {
             let mut chances = lines[cell as usize].load(simd);
             if smooth {
-                for (left, right) in chances.iter_mut().zip(lines[cell as usize + 1].load(simd)) {
+                for (left, &right) in chances.iter_mut().zip(&lines[cell as usize + 1].load(simd)) {
                     *left = (right - *left).mul_add(along, *left);
                 }
             }
@@ -152,7 +152,7 @@ impl Tile<'_> {
             }
             let mut chances = Line::ZERO.load(simd);
             for (line, &factor) in lines.iter().zip(column) {
-                for (total, part) in chances.iter_mut().zip(line.load(simd)) {
+                for (total, &part) in chances.iter_mut().zip(&line.load(simd)) {
                     *total = part.mul_add(factor as f32, *total);
                 }
             }
@@ -260,7 +260,11 @@ fn by_rows(frame: &Frame, bits: &[u64], strip: usize) -> Vec<Block> {
 pub fn to_matrix(engine: &mut Engine, frame: Frame, bits: &[u64], out: &mut [bool]) -> Result<()> {
     let flags: [[bool; 8]; 256] =
         std::array::from_fn(|byte| std::array::from_fn(|bit| byte >> bit & 1 == 1));
-    let unpacked = |word: u64| word.to_le_bytes().map(|byte| flags[usize::from(byte)]);
+    let unpack = |word: u64, out: &mut [bool; STRIP]| {
+        for (index, out) in out.as_chunks_mut().0.iter_mut().enumerate() {
+            *out = flags[usize::from((word >> (8 * index)) as u8)];
+        }
+    };
     let mut strips: Vec<_> = out.chunks_mut(STRIP * frame.columns).collect();
     let cost = WORD_COST * frame.columns as f64;
     engine.fill(Purpose::Jump, cost, (&mut strips, 1), |path, strip| {
@@ -276,10 +280,10 @@ pub fn to_matrix(engine: &mut Engine, frame: Frame, bits: &[u64], out: &mut [boo
         for (row, out) in strip[0].chunks_mut(frame.columns).enumerate() {
             let (whole, rest) = out.as_chunks_mut::<STRIP>();
             for (out, block) in whole.iter_mut().zip(&blocks) {
-                out.copy_from_slice(unpacked(block[row]).as_flattened());
+                unpack(block[row], out);
             }
-            let last = unpacked(blocks[blocks.len() - 1][row]);
-            rest.copy_from_slice(&last.as_flattened()[..rest.len()]);
+            let last = blocks[blocks.len() - 1][row];
+            rest.iter_mut().enumerate().for_each(|(bit, out)| *out = last >> bit & 1 == 1);
         }
         Ok(())
     })

@@ -3,18 +3,22 @@
 //! Nodes are sorted into classes. Between two classes, geometric jumps land on each pair with the
 //! classes' largest chance, and a pair that is landed on is kept with its share of that chance.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
+
+use rand::RngExt;
+use rand_distr::Exp1;
 
 use super::{Edge, Frame, Nodes, Surface};
 use crate::Result;
-use crate::engine::{Engine, Path, Purpose};
+use crate::engine::{Engine, Path, Purpose, Stream};
 use crate::error::require;
 use crate::numerics::random;
 
 const MOST_TILES: usize = 256;
 const FEWEST_ROWS: usize = 64;
 const LANDING_COST: f64 = 5.0;
-const LANDINGS_PER_CHECK: usize = 1 << 16;
+const BATCH: usize = 256;
 
 /// The number of strips of rows that a graph is cut into. Each is one path of the engine.
 pub fn tiles(rows: usize) -> usize {
@@ -128,12 +132,12 @@ impl<'a> Plan<'a> {
         let mut pieces: Vec<_> = self.room.iter().map(piece).collect();
         engine.fill(Purpose::Jump, cost, (&mut pieces, 1), |path, piece| {
             let (out, count) = &mut piece[0];
+            let cells = &mut [0; BATCH];
             for rectangle in self.rectangles(path.slot) {
+                let out = &mut out[*count..];
                 *count += match self.surface {
-                    Surface::Steps { .. } => {
-                        self.jump::<false>(rectangle, path, &mut out[*count..])
-                    }
-                    _ => self.jump::<true>(rectangle, path, &mut out[*count..]),
+                    Surface::Steps { .. } => self.jump::<false>(rectangle, path, cells, out),
+                    _ => self.jump::<true>(rectangle, path, cells, out),
                 }?;
             }
             Ok(())
@@ -181,46 +185,76 @@ impl<'a> Plan<'a> {
         &self,
         Rectangle { rows, columns, bound }: Rectangle,
         path: &mut Path,
+        cells: &mut [i64; BATCH],
         out: &mut [Edge],
     ) -> Result<usize> {
         if bound <= 0.0 {
             return Ok(0);
         }
         let (down, across) = self.sides(path.slot);
-        let Frame { symmetric, diagonal, .. } = self.frame;
-        let (width, mean_gap) = (columns.len() as u64, -1.0 / (-bound).ln_1p());
-        let (size, rank) = (rows.len() as u64 * width, self.rank);
-        let (mut next, mut count) = (0, 0);
-        // A copy that the compiler can keep in registers.
-        let mut rng = path.rng.clone();
+        let (Frame { symmetric, diagonal, .. }, folded) = (self.frame, self.folded);
+        let (top, left, width) = (rows.start, columns.start, columns.len());
+        let (mut jumps, mut count) = (Jumps::new(rows.len() * width, bound), 0);
+        let per_row = (width as f64).recip();
         loop {
-            for _ in 0..LANDINGS_PER_CHECK {
-                let gap = random::exponential(&mut rng) * mean_gap;
-                let cell = next + if gap < 4e18 { gap as i64 as u64 } else { size };
-                if cell >= size {
-                    path.rng = rng;
-                    return Ok(count);
-                }
-                next = cell + 1;
-                let (i, j) =
-                    (rows.start + (cell / width) as usize, columns.start + (cell % width) as usize);
-                let (row, column) = (down.nodes[i], across.nodes[j]);
-                let upper = if self.folded { i <= j } else { row <= column };
+            let landings = jumps.land(cells, &mut path.rng);
+            require!(count + landings <= out.len(), "the graph outgrew its room; draw it again");
+            for &cell in &cells[..landings] {
+                // Exact, since a tile has at most 2²⁰ rows of 2²⁸ columns.
+                let above = ((cell as f64 + 0.5) * per_row) as u32 as usize;
+                let (i, j) = (top + above, left + cell as usize - above * width);
+                let (row, column) = (i64::from(down.nodes[i]), i64::from(across.nodes[j]));
+                let upper = if folded { i <= j } else { row <= column };
                 let mut kept = (diagonal | (row != column)) & (upper | !symmetric);
                 if THINNED && kept {
-                    let numbers = (&down.numbers[i * rank..], &across.numbers[j * rank..]);
-                    let chance = self.surface.chance(&numbers.0[..rank], &numbers.1[..rank]);
+                    let chance = match self.rank {
+                        1 => self.surface.chance(&[down.numbers[i]], &[across.numbers[j]]),
+                        rank => self.surface.chance(
+                            &down.numbers[i * rank..][..rank],
+                            &across.numbers[j * rank..][..rank],
+                        ),
+                    };
                     self.surface.check(chance, row as usize, column as usize)?;
-                    kept = random::uniform(&mut rng) * bound < chance;
+                    kept = path.rng.random::<f64>() * bound < chance;
                 }
-                let ends =
-                    if symmetric { [row.min(column), row.max(column)] } else { [row, column] };
-                require!(count < out.len(), "the graph outgrew its room; draw it again");
-                out[count] = ends.map(i64::from);
+                let swap = select_unpredictable(symmetric & (row > column), column - row, 0);
+                out[count] = [row + swap, column - swap];
                 count += usize::from(kept);
+            }
+            if landings < BATCH {
+                return Ok(count);
             }
             path.watch.check()?;
         }
+    }
+}
+
+/// Lands on each of `size` cells with one chance, by geometric jumps in double precision.
+struct Jumps {
+    next: i64,
+    size: i64,
+    mean_gap: f64,
+}
+
+impl Jumps {
+    fn new(size: usize, chance: f64) -> Self {
+        Self { next: 0, size: size as i64, mean_gap: (-1.0 / (-chance).ln_1p()).min(1e300) }
+    }
+
+    /// Fills `cells` until they or the jumps run out, and returns how many it filled.
+    #[inline(never)]
+    fn land(&mut self, cells: &mut [i64; BATCH], stream: &mut Stream) -> usize {
+        // Copies that the compiler can keep in registers.
+        let (mut rng, mut next, mut count) = (stream.clone(), self.next, 0);
+        while count < BATCH {
+            let gap = (rng.sample::<f64, _>(Exp1) * self.mean_gap) as i64;
+            if gap >= self.size - next {
+                break;
+            }
+            (cells[count], next, count) = (next + gap, next + gap + 1, count + 1);
+        }
+        (*stream, self.next) = (rng, next);
+        count
     }
 }
 

@@ -60,7 +60,7 @@ const LENGTH_CLASSES: usize = 256;
 const BITS_BELOW_CLASS: u32 = 49;
 
 impl Surface<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn chance(&self, row: &[f64], column: &[f64]) -> f64 {
         match *self {
             Self::Product { ceiling, capped } => {
@@ -76,7 +76,7 @@ impl Surface<'_> {
     }
 
     /// Fails unless the `chance` between two nodes is a probability.
-    #[inline]
+    #[inline(always)]
     pub(super) fn check(&self, chance: f64, row: usize, column: usize) -> Result<()> {
         let Self::Product { ceiling, .. } = self else { return Ok(()) };
         require!(
