@@ -20,7 +20,7 @@ def our_newton(x, grid):
 
 
 def numpy_em(x, draws):
-    """The Bayesian bootstrap of 200 bins, then 100 rounds of EM on 100 points, all draws at once."""
+    """The Bayesian bootstrap of 200 bins, then 100 rounds of EM on 100 points, as matrices."""
     counts, edges = np.histogram(x, 200)
     middles, grid = (edges[:-1] + edges[1:]) / 2, np.linspace(x.min(), x.max(), 100)
     kernel = np.exp(-0.5 * (middles[:, None] - grid) ** 2)

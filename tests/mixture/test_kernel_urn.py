@@ -48,7 +48,7 @@ def test_a_cell_far_in_the_tail_keeps_its_shape():
 
 
 def test_bad_input_is_named():
-    with pytest.raises(ValueError, match="values that base can give.*-1 at position 1"):
+    with pytest.raises(ValueError, match=r"values that base can give.*-1 at position 1"):
         ft.KernelUrn(1, stats.expon(), EDGES).fit([1, -1])
     with pytest.raises(TypeError, match="for smooth kernels use Mixture"):
         ft.KernelUrn(1, stats.norm(), stats.norm)

@@ -56,17 +56,17 @@ def test_kernels_that_do_not_overlap_give_the_dirichlet_posterior():
 
 def test_futures_are_the_fixed_points_of_em_on_completed_data():
     """The reference has no bins, no momentum and no single precision."""
-    grid, x = GRID[::2], X[:120]
-    likelihoods, rng = stats.norm.pdf(x[:, None], grid), np.random.default_rng(3)
+    grid, x, scale = GRID[::2], X[:120], 1.3**-0.5
+    likelihoods, rng = stats.norm.pdf(x[:, None], grid, scale), np.random.default_rng(3)
     weights, mixing = rng.dirichlet(np.ones(120), 1500), np.full((1500, 21), 1 / 21)
     for _ in range(300):
         mixing *= weights / (mixing @ likelihoods.T) @ likelihoods
     rule = ft.Mixture("normal", grid, scale=1, concentration=1e-6).fit(x)
-    ours = np.diff(rule.posterior(ft.MixingCdf(), rng=4).draws, prepend=0)
-    curves = stats.norm.cdf([-3, -1, 0.5, 2], grid[:, None]), stats.norm.pdf([-2, 0], grid[:, None])
-    for functions in curves:
-        assert_same_law(ours @ functions, mixing @ functions, allowance=0.03)
-        assert_allclose((ours @ functions).std(axis=0), (mixing @ functions).std(axis=0), rtol=0.1)
+    points, laws = [-3, -2, 0, 2], stats.norm(grid[:, None], scale)
+    for target, curve in (ft.Cdf(points), laws.cdf), (ft.Density(points), laws.pdf):
+        ours, theirs = rule.posterior(target, rng=4).draws, mixing @ curve(points)
+        assert_same_law(ours, theirs, allowance=0.03)
+        assert_allclose(ours.std(axis=0), theirs.std(axis=0), rtol=0.1)
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,8 @@ from finetti._types import Array
 # The prediction averages this many fixed futures, which puts it within a twentieth of a
 # posterior standard deviation of their mean.
 _AVERAGED = 400
+# Where the data also chose the components, each observation counts for this much.
+_WORTH = 0.88
 
 
 class Completion(NamedTuple):
@@ -25,12 +27,13 @@ class Completion(NamedTuple):
     likelihoods: Array
     counts: Array
     prior: Array
-    iterations: int
+    # The fewest and the most.
+    iterations: tuple[int, int]
 
     @classmethod
     def of_prior(cls, prior: Array) -> Self:
         """Pólya's urn alone."""
-        return cls(np.empty((0, len(prior))), np.empty(0), prior, 0)
+        return cls(np.empty((0, len(prior))), np.empty(0), prior, (0, 0))
 
     def ends(self, horizon: int | None, out: Array, run: Run) -> None:
         _core.mixture.complete(self, horizon, out, run)
@@ -49,31 +52,36 @@ class Converged:
     completion: Completion
 
     @classmethod
-    def fitted(cls, components: Components, prior: Array, data: Atoms, worth: float) -> Self:
-        """Each observation is `worth` this many balls."""
+    def fitted(cls, components: Components, prior: Array, data: Atoms, known: bool) -> Self:
+        """`known` says that the kernel was given, and not chosen to suit the data."""
         if len(data.rows) == 0:
             return cls(components, data, Completion.of_prior(prior))
         bins = components.kernel.bins(data)
         # What k steps with momentum leave undone falls like 1/k², and must fall like 1/√n.
-        iterations = math.ceil(9 * min(data.total(), 1e9) ** 0.25)
+        most = math.ceil(9 * min(data.total(), 1e9) ** 0.25)
+        # Early steps leave a mixing distribution smooth and late ones lumpy. The data can hardly
+        # tell which is right, so the futures span both.
+        iterations = math.ceil(most / 5) if known else most, most
+        balls = bins.each_count() * (1 if known else _WORTH)
         likelihoods = components.kernel.likelihoods(bins.rows)
-        completion = Completion(likelihoods, worth * bins.each_count(), prior, iterations)
-        return cls(components, bins, completion)
+        return cls(components, bins, Completion(likelihoods, balls, prior, iterations))
 
     @cached_property
     def observable(self) -> Self:
-        """The rule that predicts observations. Its kernel is narrower by a few standard errors.
+        """The rule that predicts observations. All its futures take the most steps, and its kernel
+        is narrower by a few standard errors.
 
         No mixture is more peaked than its kernel. So if the truth is the kernel itself, or a few
         copies of it, all futures would otherwise lie on one side of it.
         """
-        if len(self.bins.rows) == 0:
+        likelihoods, balls, prior, (fewest, most) = self.completion
+        if fewest == most:
             return self
         power = 1 + min(0.3, 6 / math.sqrt(self.bins.total()))
         kernel = self.components.kernel.sharpened(power, self.components.sizes)
-        if kernel is self.components.kernel:
-            return self
-        completion = self.completion._replace(likelihoods=kernel.likelihoods(self.bins.rows))
+        if kernel is not self.components.kernel:
+            likelihoods = kernel.likelihoods(self.bins.rows)
+        completion = Completion(likelihoods, balls, prior, (most, most))
         return type(self)(replace(self.components, kernel=kernel), self.bins, completion)
 
     @cached_property

@@ -27,8 +27,6 @@ from finetti._types import Array, Labels
 _STEPS = ("converged", "newton")
 # On a given grid, Newton's rule keeps only this many observations.
 _KEPT = 100_000
-# Where the data also chose the components, each observation counts for this much.
-_WORTH = 0.88
 _MISCOVERS = (
     "step='newton' is coherent but not calibrated: its intervals are often far too narrow or too "
     "wide, and depend on the order of the data. The default, step='converged', covers the truth."
@@ -268,8 +266,8 @@ class Mixture(BaseRule[State]):
         if state.learner is None:
             components, start = self._model.components(state.sample, state.sized)
             prior = self._concentration * start
-            worth = 1.0 if state.sized else _WORTH
-            state.learner = Converged.fitted(components, prior, state.sample.atoms(2), worth)
+            known = bool(state.sized)
+            state.learner = Converged.fitted(components, prior, state.sample.atoms(2), known)
         return state.learner
 
     def _learner(self) -> Converged | Newton:
@@ -278,8 +276,10 @@ class Mixture(BaseRule[State]):
     def _predicting(self, rows: Array) -> Converged | Newton:
         """The learner that predicts observations with the sizes of these `rows`."""
         learner = self._learner()
-        usual = np.isin(rows[:, 1], learner.components.sizes).all()
-        return learner.observable if usual or not learner.components.kernel.discrete else learner
+        components = learner.components
+        # A count's narrower kernel serves the data's one size alone.
+        single = components.kernel.discrete and len(components.sizes) == 1
+        return learner if single and np.any(rows[:, 1] != components.sizes) else learner.observable
 
     def _rows(self, x: object, sizes: Sizes) -> Array:
         """Checked rows (value, size), or without `x` those that were fitted."""

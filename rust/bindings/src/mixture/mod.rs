@@ -57,7 +57,7 @@ pub struct Completion<'py> {
     likelihoods: Matrix<'py>,
     counts: Vector<'py>,
     prior: Vector<'py>,
-    iterations: usize,
+    iterations: (usize, usize),
 }
 
 #[pyfunction]

@@ -6,8 +6,9 @@ use fearless_simd::{Level, dispatch, prelude::*};
 use super::operator::{Across, Operator, PATHS};
 use super::urn;
 use crate::Result;
-use crate::engine::{Engine, Path, Purpose};
+use crate::engine::{Engine, Path, Purpose, Stream};
 use crate::error::require;
+use crate::numerics::random;
 use crate::numerics::vector::sum;
 use crate::population::Table;
 
@@ -20,7 +21,8 @@ pub struct Converged<'a> {
     pub counts: &'a [f64],
     /// The urn's further balls, which stand for points of the grid. The iteration starts from them.
     pub prior: &'a [f64],
-    pub iterations: usize,
+    /// Each path stops somewhere in this range, evenly on a logarithmic scale.
+    pub iterations: (usize, usize),
 }
 
 impl Converged<'_> {
@@ -37,11 +39,12 @@ impl Converged<'_> {
             self.likelihoods.row(bin)[point]
         });
         let balls = [self.counts, self.prior].concat();
-        let cost = operator.cost() * self.iterations as f64 + 10.0 * balls.len() as f64;
+        let cost = operator.cost() * self.iterations.1 as f64 + 10.0 * balls.len() as f64;
         engine.fill_blocks(Purpose::Jump, cost, PATHS, (out, points), |paths, rows| {
             let (mut shares, mut drawn) = (Across::zeros(bins), vec![0.0; balls.len()]);
-            let mut observed = [0.0; PATHS];
+            let (mut observed, mut stops) = ([0.0; PATHS], [0; PATHS]);
             for (lane, (path, row)) in paths.iter_mut().zip(rows.chunks_mut(points)).enumerate() {
+                stops[lane] = self.stop(&mut path.rng);
                 urn::shares(&balls, horizon, &mut path.rng, &mut drawn);
                 observed[lane] = sum(&drawn[..bins]);
                 for (share, value) in shares.iter_mut().zip(&drawn[..bins]) {
@@ -50,7 +53,7 @@ impl Converged<'_> {
                 row.copy_from_slice(&drawn[bins..]);
             }
             if bins > 0 {
-                let mixing = self.settle(&operator, &shares, &paths[0])?;
+                let mixing = self.settle(&operator, &shares, stops, &paths[0])?;
                 for (lane, row) in rows.chunks_mut(points).enumerate() {
                     let masses = mixing[..points].iter().map(|mass| f64::from(mass.0[lane]));
                     let factor = observed[lane] / masses.clone().sum::<f64>();
@@ -61,21 +64,36 @@ impl Converged<'_> {
         })
     }
 
-    fn settle(&self, operator: &Operator, shares: &[Across], path: &Path) -> Result<Vec<Across>> {
+    fn stop(&self, rng: &mut Stream) -> usize {
+        let (fewest, most) = (self.iterations.0.max(1) as f64, self.iterations.1.max(1) as f64);
+        (fewest * (most / fewest).powf(random::uniform(rng))).round() as usize
+    }
+
+    fn settle(
+        &self,
+        operator: &Operator,
+        shares: &[Across],
+        stops: [usize; PATHS],
+        path: &Path,
+    ) -> Result<Vec<Across>> {
         let (mut mixing, total) = (Across::zeros(self.prior.len()), sum(self.prior));
         for (mass, balls) in mixing.iter_mut().zip(self.prior) {
             mass.0.fill(FAINTEST.max((balls / total) as f32));
         }
         let (mut ahead, mut factors, mut predicted) =
             (mixing.clone(), mixing.clone(), shares.to_vec());
-        for iteration in 0..self.iterations {
+        let mut ends = mixing.clone();
+        for iteration in 0..stops.into_iter().max().unwrap_or(0) {
             path.watch.check()?;
             operator.predict(&ahead, &mut predicted);
             operator.pull(shares, &mut predicted, &mut factors);
             let momentum = iteration as f32 / (iteration + 3) as f32;
             dispatch!(Level::new(), simd => advance(simd, &factors, momentum, &mut mixing, &mut ahead));
+            for lane in (0..PATHS).filter(|&lane| stops[lane] == iteration + 1) {
+                ends.iter_mut().zip(&mixing).for_each(|(end, mass)| end.0[lane] = mass.0[lane]);
+            }
         }
-        Ok(mixing)
+        Ok(ends)
     }
 }
 

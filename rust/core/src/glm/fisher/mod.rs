@@ -154,11 +154,10 @@ impl Fisher {
         let place = tile.rows..tile.rows + y.len();
         let (ones, columns) = tile.design.split_at_mut(usize::from(self.intercept));
         ones.iter_mut().for_each(|column| column.0[place.clone()].fill(1.0));
-        for (index, (column, origin)) in columns.iter_mut().zip(&self.origin).enumerate() {
-            for (to, row) in column.0[place.clone()].iter_mut().zip(x.chunks(self.origin.len())) {
-                *to = row[index] - origin;
-            }
-        }
+        let eights = y.len() / 8 * 8;
+        let (most, rest) = x.split_at(eights * self.origin.len());
+        transpose::<8>(most, &self.origin, columns, place.start);
+        transpose::<1>(rest, &self.origin, columns, place.start + eights);
         tile.y.0[place].copy_from_slice(y);
         tile.rows += y.len();
         self.rows += y.len();
@@ -268,5 +267,18 @@ impl Fisher {
 
     fn shift_to(&self, coefficients: &[f64]) -> Vec<f64> {
         coefficients.iter().zip(&self.coefficients).map(|(to, from)| to - from).collect()
+    }
+}
+
+/// Stores the rows of `x`, less the `origin`, in `columns` from the row `first` on, `N` at a time.
+fn transpose<const N: usize>(x: &[f64], origin: &[f64], columns: &mut [Column], first: usize) {
+    let width = origin.len();
+    for (top, block) in (first..).step_by(N).zip(x.chunks_exact(N * width)) {
+        for (index, (column, origin)) in columns.iter_mut().zip(origin).enumerate() {
+            let slots = &mut column.0[top..][..N];
+            for row in 0..N {
+                slots[row] = block[row * width + index] - origin;
+            }
+        }
     }
 }
