@@ -223,6 +223,10 @@ class BaseRule(ABC, Generic[State]):
         """`partial_fit` of what comes next on the same path."""
         return self.partial_fit(*data)
 
+    def _examined(self) -> Self:
+        """A copy for the checks, in which `_continued` takes the steps that `simulate` would."""
+        return self._snapshot()
+
     def _snapshot(self) -> Self:
         copy = object.__new__(type(self))
         copy.__dict__.update(self.__dict__)

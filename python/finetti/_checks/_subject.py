@@ -31,7 +31,7 @@ class Subject:
                 f"next value, got {show(rule)}"
             )
         self._function: Callable[[History], Any] | None = rule if callable(rule) else None
-        self._rules: dict[History, Any] = {} if self._function else {(): rule._snapshot()}
+        self._rules: dict[History, Any] = {} if self._function else {(): rule._examined()}
         self._rng = generator(rng)
         self._given = None if values is None else _labels(values)
 

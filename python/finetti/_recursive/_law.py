@@ -15,14 +15,24 @@ _FEWEST_CELLS = 1024
 _MOST_ITERATIONS = 100
 
 
+def cell_means(edges: Array, cdf: Array, pdf: Array) -> Array:
+    """The mean of each cell along the last axis, if the cdf is cubic within it."""
+    widths = np.diff(edges)
+    lean = np.diff(pdf) * widths / (12 * np.maximum(np.diff(cdf), 1e-200))
+    return np.asarray(edges[..., :-1] + widths * (0.5 + lean.clip(-0.5, 0.5)))
+
+
 class SmoothLaw(Predictive):
     """Finds quantiles, moments and draws from `curves`, which gives the cdf and the density.
 
     `curves` takes a flat array of finite points. The ascending `nodes` must span all but 1e-9 or
-    so of the law, and be close enough to see each of its bumps.
+    so of the law, and be close enough to see each of its bumps. A function that gives them is
+    called only if they are needed.
     """
 
-    def __init__(self, curves: Callable[[Array], tuple[Array, Array]], nodes: Array) -> None:
+    def __init__(
+        self, curves: Callable[[Array], tuple[Array, Array]], nodes: Array | Callable[[], Array]
+    ) -> None:
         self._curves, self._nodes = curves, nodes
 
     def mean(self) -> float:
@@ -37,20 +47,18 @@ class SmoothLaw(Predictive):
     @cached_property
     def _table(self) -> tuple[Array, Array, Array]:
         """Points that divide the nodes' gaps evenly, with the cdf and density there."""
-        count = len(self._nodes) - 1
+        nodes = self._nodes() if callable(self._nodes) else self._nodes
+        count = len(nodes) - 1
         places = np.linspace(0, count, count * -(-_FEWEST_CELLS // count) + 1)
-        points = np.unique(np.interp(places, np.arange(count + 1), self._nodes))
+        points = np.unique(np.interp(places, np.arange(count + 1), nodes))
         cdf, pdf = self._curves(points)
         return points, np.maximum.accumulate(cdf), pdf
 
     @cached_property
     def _cells(self) -> Cells:
         edges, cdf, pdf = self._table
-        widths, weights = np.diff(edges), np.diff(cdf)
-        # The mean of a cubic cdf within its cell, as a share of the cell's width.
-        lean = np.diff(pdf) * widths / (12 * np.maximum(weights, 1e-200))
-        values = edges[:-1] + widths * (0.5 + lean.clip(-0.5, 0.5))
-        return Cells(values, weights / weights.sum(), edges)
+        weights = np.diff(cdf)
+        return Cells(cell_means(edges, cdf, pdf), weights / weights.sum(), edges)
 
     def _at(self, x: Array) -> tuple[Array, Array]:
         finite = np.isfinite(x)

@@ -36,7 +36,11 @@ pub fn curves(
     run: Run,
 ) -> PyResult<()> {
     let (copula, scores, out) = (kernels.copula()?, table(&scores)?, out.as_slice_mut()?);
-    run.detached(py, |engine| copula::Future::from(future).curves(engine, &copula, scores, out))
+    let (gaussian, future) = (future.steps == "gaussian", copula::Future::from(future));
+    run.detached(py, |engine| match gaussian {
+        true => future.gaussian(engine, &copula, scores.slice(0, scores.rows()), out),
+        false => future.curves(engine, &copula, scores, out),
+    })
 }
 
 #[pyfunction]

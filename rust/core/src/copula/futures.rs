@@ -119,6 +119,35 @@ impl Future {
         })
     }
 
+    /// [`curves`](Self::curves) on a line by the predictive central limit theorem: all updates are
+    /// taken at the present prediction, and their sum as normal. Cdfs and densities are clipped.
+    pub fn gaussian(
+        self,
+        engine: &mut Engine,
+        copula: &Copula,
+        scores: &[f64],
+        out: &mut [f64],
+    ) -> Result<()> {
+        let start = Column::<f32>::at(scores.iter().copied());
+        let variance = remaining(weight, self.seen, self.horizon)?;
+        let cost = 20.0 * (scores.len() + 64) as f64;
+        engine.fill(Purpose::Jump, cost, (out, 2 * scores.len()), |path, row| {
+            let mut lattice = Lattice::normal(copula.responses[0], 512, 0.5);
+            let draw = |mass: &f64| (mass * variance).sqrt() * random::normal(&mut path.rng);
+            let noise: Vec<_> = lattice.masses.iter().map(draw).collect();
+            let total = vector::sum(&noise);
+            lattice
+                .masses
+                .iter_mut()
+                .zip(noise)
+                .for_each(|(mass, own)| *mass = own - *mass * total);
+            let mut column = start.clone();
+            lattice.update(&mut column);
+            store(&[column], row);
+            Ok(())
+        })
+    }
+
     /// Stores the scores that each path's observations have under the present prediction.
     ///
     /// With covariates, each observation starts with the index of its row of `atoms`.

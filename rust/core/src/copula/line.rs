@@ -43,6 +43,8 @@ impl Line {
         orders: Orders,
     ) -> Result<(Curve, f64)> {
         let stride = if orders.shuffled { Stride::FIT } else { Stride::LITERAL };
+        // The last kernel may have been a wider one.
+        let curve = &curve.refined(|x, z| coarse(x, z, WIDEST * kernel.spread));
         let (seed, cost) = (engine.seed, 1000.0 * values.len() as f64);
         let fits = engine.map(Purpose::Jump, cost, orders.count, |path| {
             let mut values = values.to_vec();

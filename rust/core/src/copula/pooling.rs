@@ -97,7 +97,7 @@ impl Lattice {
                 (keep.like(self.before[start]), keep.like(self.after[end]));
             let mut bells = keep.like(0.0);
             for cell in start..end {
-                if self.masses[cell] > 1e-24 {
+                if self.masses[cell].abs() > 1e-24 {
                     let mass = keep.like(self.masses[cell]);
                     let (lower, upper, bell) = (scaled - (first + step * cell as f64)).normal();
                     below = lower.mul_add(mass, below);

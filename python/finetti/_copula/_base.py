@@ -1,0 +1,199 @@
+"""What the three copula rules share: their settings, and the fit."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from finetti import _arguments, _inputs
+from finetti._copula import _history, _search
+from finetti._copula._history import History, Kernels, Line, Orders
+from finetti._copula._scale import Scale
+from finetti._copula._stream import State, Streaming, require_spread
+from finetti._core.copula import MOST_CORRELATION
+from finetti._engine import PLAIN_RUN, Job, Run
+from finetti._types import Array
+
+# Below this, the rule forgets its first prediction more slowly than its intervals shrink.
+FLOOR = 0.7
+# Up to this orders × n², the recursion itself is as fast as the grid, and a search can afford it.
+_EXACT_WORK = 10**7
+_MOST_QUADRATIC, _MOST_SEARCHED, _MOST_ORDERS = 100_000, 3000, 1000
+_MOST_SEARCHED_ON_A_LINE = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    scale: Scale
+    law: History | Line
+    log_evidence: float
+
+    @property
+    def kernels(self) -> Kernels:
+        return self.law.kernels
+
+    @property
+    def covariate_scale(self) -> Scale:
+        return self.scale.part(slice(self.kernels.covariates))
+
+    @property
+    def response_scale(self) -> Scale:
+        return self.scale.part(slice(self.kernels.covariates, None))
+
+    def log_density(self, rows: Array, run: Run) -> Array:
+        """That of each row's responses, given its covariates."""
+        ratios = self.law.levels(self.scale.forward(rows), run).ratios
+        return np.asarray((np.log(ratios) + self.log_first(rows)).sum(axis=1))
+
+    def log_first(self, rows: Array) -> Array:
+        if self.kernels.classes:
+            return np.zeros((len(rows), 1))
+        return self.response_scale.log_first(rows[:, self.kernels.covariates :])
+
+    def dump(self) -> dict[str, Any]:
+        return {
+            "scale": [field.tolist() for field in self.scale],
+            "kernels": tuple(self.kernels),
+            "law": self.law.dump(),
+            "log_evidence": self.log_evidence,
+        }
+
+
+class CopulaRule(Streaming[Model]):
+    _conditional: ClassVar[bool] = True
+    _classes: ClassVar[bool] = False
+
+    def __init__(self, correlation: object = None, orders: int = 10) -> None:
+        self._correlation: float | list[float] | None = None
+        if np.ndim(np.asarray(correlation, dtype=object)) > 0:
+            self._correlation = list(map(_correlation, _inputs.column("correlation", correlation)))
+        elif correlation is not None:
+            self._correlation = _correlation(correlation)
+        count = _arguments.whole("orders", orders, 1, _MOST_ORDERS)
+        self._orders = Orders(count, count > 1)
+        super().__init__()
+
+    @property
+    def correlation(self) -> float | list[float] | None:
+        return self._correlation
+
+    @property
+    def orders(self) -> int:
+        return self._orders.number
+
+    @property
+    def correlation_(self) -> Any:
+        """The correlation in use: a number for one column, and else one for each, with y's last."""
+        correlations = self._fitted().kernels.correlations
+        return correlations[0] if len(correlations) == 1 else np.array(correlations)
+
+    def log_evidence(self) -> float:
+        """The sum of the one-step-ahead log predictions on the data's scale, averaged over orders.
+
+        A learned correlation counts as known.
+        """
+        rule = self._snapshot()
+        return rule._fitted().log_evidence if rule.n_ else 0.0
+
+    def _keeps_rows(self, columns: int) -> bool:
+        return columns > 1
+
+    def _learn(self, state: State[Model], run: Run) -> Model:
+        count, width = state.rows.shape
+        covariates = width - 1 if self._conditional else 0
+        self._refuse_size(count, width)
+        for index in range(covariates, width - self._classes):
+            label = state.names[index] if state.names and not covariates else index
+            name = "y" if covariates else "x" if width == 1 else f"column {_arguments.show(label)}"
+            require_spread(name, state.rows[:, index])
+        adapts = self._correlation is None or self._orders.shuffled
+        untie = [adapts and index >= covariates for index in range(width - self._classes)]
+        scale = Scale.of(state.rows[:, : len(untie)], [adapts] * len(untie), untie)
+        if self._classes:
+            scale = Scale(*np.hstack([scale, Scale.standard(1)]))
+        rows = scale.spread(state.rows, 0)
+        standard = scale.forward(rows)
+        form = Line if width == 1 and self.orders * count**2 > _EXACT_WORK else History
+        kernels = Kernels([], covariates, self._classes)
+
+        def fitted(correlations: list[float]) -> tuple[History | Line, float]:
+            return form.fit(
+                kernels._replace(correlations=correlations), standard, self._orders, run
+            )
+
+        correlations = self._given(width) or self._search(form, kernels, standard, run)
+        if width == 1 and self._correlation is None:
+            law, total = _search.faithful(fitted, correlations[0], standard[:, 0], run)
+        else:
+            law, total = fitted(correlations)
+        model = Model(scale, law, total)
+        return replace(model, log_evidence=total + float(model.log_first(rows).sum()))
+
+    def _update(self, state: State[Model], fit: Model, rows: Array, run: Run) -> Model:
+        self._refuse_size(state.count + len(rows), rows.shape[1])
+        rows = fit.scale.spread(rows, state.count)
+        law, total = fit.law.extend(fit.scale.forward(rows), state.count, self._orders, run)
+        return Model(fit.scale, law, fit.log_evidence + total + float(fit.log_first(rows).sum()))
+
+    def _given(self, width: int) -> list[float] | None:
+        given = self._correlation
+        if isinstance(given, list) and len(given) != width:
+            last = ", with y's last" if self._conditional else ""
+            raise ValueError(
+                f"correlation must be one number, or one for each of {width} columns{last}; "
+                f"got {len(given)}"
+            )
+        return [given] * width if isinstance(given, float) else given
+
+    def _search(
+        self, form: type[History | Line], kernels: Kernels, rows: Array, run: Run
+    ) -> list[float]:
+        count, width = rows.shape
+        if form is Line:
+            rows, orders = rows[:: -(-count // _MOST_SEARCHED_ON_A_LINE)], Orders(2, True)
+        else:
+            rows = rows[np.linspace(0, count - 1, min(count, _MOST_SEARCHED)).astype(np.int64)]
+            # The evidence of a small sample varies most with its order, and costs least.
+            most = max(self.orders, min(40, 10**6 // count**2)) if self._orders.shuffled else 1
+            orders = self._orders._replace(number=min(most, max(2, _EXACT_WORK // len(rows) ** 2)))
+        # A constant covariate says nothing, and any correlation would only inflate every weight.
+        varies = (np.ptp(rows, axis=0) > 0) | (np.arange(width) >= kernels.covariates)
+
+        def evidence(correlations: Array) -> float:
+            trial = kernels._replace(correlations=(correlations * varies).tolist())
+            return form.fit(trial, rows, orders, run, rough=True)[1]
+
+        groups = [slice(kernels.covariates)] * self._conditional + [slice(kernels.covariates, None)]
+        floors = np.where(np.arange(width) < kernels.covariates, 0.0, FLOOR)
+        return list(map(float, _search.best(evidence, groups, floors) * varies))
+
+    def _refuse_size(self, count: int, width: int) -> None:
+        if width > 1 and count > _MOST_QUADRATIC:
+            raise ValueError(
+                f"with several columns {type(self).__name__} takes time n², so it fits at most "
+                f"{_MOST_QUADRATIC:,} rows, got {count:,}; fit a sample of them"
+            )
+
+    def _notes(self) -> tuple[str, ...]:
+        model, notes = self._fitted(), []
+        if min(model.kernels.correlations[model.kernels.covariates :]) < 0.6:
+            notes.append(
+                "Below a correlation of 0.6 the rule is known to miscover; leave correlation=None."
+            )
+        return (*notes, *model.scale.notes())
+
+    def _settings(self) -> dict[str, Any]:
+        return {"correlation": self._correlation, "orders": self.orders}
+
+    def _load_fit(self, stored: dict[str, Any]) -> Model:
+        law = _history.load(Kernels(*stored["kernels"]), stored["law"])
+        return Model(Scale(*np.array(stored["scale"])), law, stored["log_evidence"])
+
+
+def plain(job: Job) -> Run:
+    """For the work around a job's paths, which needs no seed and shows no progress."""
+    return PLAIN_RUN._replace(threads=job.threads)
+
+
+def _correlation(value: object) -> float:
+    return _arguments.real("correlation", value, 0.0, MOST_CORRELATION)

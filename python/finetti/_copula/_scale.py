@@ -1,0 +1,122 @@
+"""The map between the data's scale and the standard one, on which the rules work."""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from finetti._types import Array
+
+# A normal first prediction cannot learn from values further out than this many deviations.
+_FARTHEST = 6.0
+_LARGEST = 1e100
+
+
+class Scale(NamedTuple):
+    """Each field has one number for each column."""
+
+    centre: Array
+    width: Array
+    # Where `bend` is positive, (y − pivot)/bend goes through arcsinh before it is standardised.
+    pivot: Array
+    bend: Array
+    # Where positive, values count as rounded to this, and are spread evenly over that range.
+    resolution: Array
+
+    @classmethod
+    def standard(cls, columns: int) -> Self:
+        zeros = np.zeros(columns)
+        return cls(zeros, zeros + 1, zeros, zeros, zeros)
+
+    @classmethod
+    def of(cls, rows: Array, tame: list[bool], untie: list[bool]) -> Self:
+        """Bends the tails of the columns to `tame`, and spreads the ties of those to `untie`."""
+        plain = cls.standard(rows.shape[1])
+        resolution = [
+            _resolution(column) if wanted else 0.0
+            for column, wanted in zip(rows.T, untie, strict=True)
+        ]
+        plain = plain._replace(resolution=np.array(resolution))
+        columns = zip(plain.spread(rows, 0).T, tame, strict=True)
+        return cls(*np.array([_standardiser(*each) for each in columns]).T, plain.resolution)
+
+    def part(self, columns: slice) -> Self:
+        return self._make(field[columns] for field in self)
+
+    def notes(self) -> tuple[str, ...]:
+        units = ", ".join(f"{unit:.3g}" for unit in self.resolution if unit)
+        return (f"The data have many ties, and were taken as rounded to {units}.",) if units else ()
+
+    def spread(self, rows: Array, seen: int) -> Array:
+        if not self.resolution.any():
+            return rows
+        return rows + self.resolution * (np.random.default_rng(seen).random(rows.shape) - 0.5)
+
+    @np.errstate(over="ignore")
+    def forward(self, rows: Array) -> Array:
+        if self.bend.any():
+            rows = np.where(self.bend > 0, np.arcsinh(self._bent(rows)), rows)
+        return np.ascontiguousarray(((rows - self.centre) / self.width).clip(-_LARGEST, _LARGEST))
+
+    @np.errstate(over="ignore")
+    def backward(self, standard: Array) -> Array:
+        rows = self.centre + self.width * standard
+        if not self.bend.any():
+            return rows
+        bent = (self.pivot + self.bend * np.sinh(rows.clip(-600, 600))).clip(-1e300, 1e300)
+        return np.where(self.bend > 0, bent, rows)
+
+    def log_slope(self, rows: Array) -> Array:
+        """The log derivative of `forward`, at each entry."""
+        slope = np.broadcast_to(-np.log(self.width), rows.shape)
+        if not self.bend.any():
+            return slope
+        stretch = np.log(np.hypot(1, self._bent(rows))) + np.log(
+            np.where(self.bend > 0, self.bend, 1)
+        )
+        return slope - np.where(self.bend > 0, stretch, 0)
+
+    def log_first(self, rows: Array) -> Array:
+        """The log density of each entry under the first prediction."""
+        return self.log_slope(rows) - (self.forward(rows) ** 2 + math.log(2 * math.pi)) / 2
+
+    @np.errstate(over="ignore")
+    def _bent(self, rows: Array) -> Array:
+        return ((rows - self.pivot) / np.where(self.bend > 0, self.bend, 1)).clip(-1e300, 1e300)
+
+
+def _moments(column: Array) -> tuple[float, float]:
+    """The mean and the population deviation, without overflow. A constant gets deviation 1."""
+    low, high = column.min(), column.max()
+    if low == high:
+        return low, 1.0
+    size = max(-low, high)
+    scaled = column / size
+    return size * scaled.mean(), size * scaled.std()
+
+
+def _standardiser(column: Array, tame: bool) -> tuple[float, float, float, float]:
+    centre, width = _moments(column)
+    if tame:
+        low, pivot, high = np.quantile(column, [0.25, 0.5, 0.75])
+        bend = (high - low) / 1.349
+        farthest = max(column.max() - centre, centre - column.min()) / width
+        if bend > 0 and (farthest > _FARTHEST or width > 3 * bend):
+            with np.errstate(over="ignore"):
+                return (
+                    *_moments(np.arcsinh(((column - pivot) / bend).clip(-1e300, 1e300))),
+                    pivot,
+                    bend,
+                )
+    return centre, width, 0.0, 0.0
+
+
+def _resolution(column: Array) -> float:
+    """The unit that a column seems rounded to, or 0 if its ties are too few to matter."""
+    values, counts = np.unique(column, return_counts=True)
+    many = len(values) <= 0.9 * len(column) or counts.max() >= max(4, len(column) / 100)
+    if len(values) == 1 or not many:
+        return 0.0
+    gaps = np.diff(values)
+    nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
+    return float(min(np.median(np.repeat(nearest, counts - 1)), np.median(gaps)))
