@@ -110,7 +110,7 @@ pub(super) fn compound(mut alive: f64, chances: &mut [f64]) {
     for [a, b, c, d] in blocks {
         let two = *a * *b;
         let three = two * *c;
-        [*a, *b, *c, *d] = [*a, two, three, three * *d].map(|product| alive * product);
+        [*a, *b, *c, *d] = [alive * *a, alive * two, alive * three, alive * (three * *d)];
         alive = *d;
     }
     for chance in rest {

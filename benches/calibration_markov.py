@@ -1,0 +1,184 @@
+"""Coverage of the chains and of BetaStacy, with default settings and 1000 draws."""
+
+from functools import partial
+
+import finetti as ft
+import numpy as np
+from coverage_study import Study
+from scipy import integrate, optimize, stats
+from speed_markov import double_well
+
+DRAWS = 1000
+ALOFI = np.array([[362, 126, 60], [136, 90, 68], [50, 79, 124]])
+RING = sum(chance * np.roll(np.eye(12), shift, 1) for shift, chance in {-1: 1, 0: 2, 1: 1}.items())
+LADDER = RING * (np.abs(np.arange(12)[:, None] - np.arange(12)) <= 1)
+DENSE = np.random.default_rng(0).gamma(0.5, size=(10, 10))
+STICKY = np.array([[95, 4, 1], [4, 60, 3], [1, 3, 40]])
+LIVES = {"Weibull": stats.weibull_min(1.5, scale=10), "lognormal": stats.lognorm(1, scale=8)}
+LEVELS = np.array([0.75, 0.5, 0.3])
+
+
+def chain_values(matrix):
+    gain = np.eye(len(matrix)) - matrix
+    moduli = np.sort(np.abs(np.linalg.eigvals(matrix)))
+    return {
+        "shares": np.linalg.solve(gain.T + 1, np.ones(len(matrix))),
+        "passage": np.linalg.solve(gain[1:, 1:], np.ones(len(matrix) - 1))[-1],
+        "timescale": [-1 / np.log(moduli[-2])],
+    }
+
+
+def paths(matrix, values, pieces, steps, rng):
+    """A huge concentration makes the rule the Markov chain of its base."""
+    chain = ft.HoppeChain(1e15, matrix)
+    starts = rng.choice(len(matrix), pieces, p=chain_values(matrix)["shares"])
+    drawn = [chain.simulate(steps // pieces, start=each, rng=rng, threads=1)[0] for each in starts]
+    return {"sequences": drawn}, values
+
+
+def chain_design(kind, weights, steps, pieces=1):
+    matrix, states = weights / weights.sum(axis=1, keepdims=True), len(weights)
+    values = chain_values(matrix)
+    targets = {
+        "shares": ft.Stationary(),
+        "passage": ft.PassageTime(0, states - 1),
+        "timescale": ft.Timescales(),
+    }
+    truth = partial(paths, matrix, values, pieces, steps)
+    return {"rule": kind(states=range(states)), "target": targets, "truth": truth, "draws": DRAWS}
+
+
+def chain_cells(result):
+    shares = result["shares"].rate
+    return {
+        "shares, on average": shares.mean(),
+        "lowest": shares.min(),
+        "highest": shares.max(),
+        "passage time": result["passage"].rate,
+        "slowest timescale": result["timescale"].rate[0],
+    }
+
+
+def wells(kind, data, rng):
+    post = kind().fit(**data).posterior(ft.Stationary(), draws=DRAWS // 2, rng=rng, threads=1)
+    left = np.array(post.labels["state"]) < 50
+    return tuple(np.quantile(post.draws[:, left].sum(axis=1), [0.025, 0.975]))
+
+
+def censoring_scale(life):
+    """The mean of the exponential censoring that hides 30% of the deaths."""
+    lives = life.ppf((np.arange(2000) + 0.5) / 2000)
+    return optimize.brentq(lambda scale: np.exp(-lives / scale).mean() - 0.7, 0.1, 1e3)
+
+
+def cohort(life, scale, size, late, values, rng):
+    lives, entry = life.rvs(4 * size, random_state=rng), rng.uniform(0, 5, 4 * size)
+    entry *= late & (rng.random(4 * size) < 0.5)
+    lives, entry = (each[lives > entry][:size] for each in (lives, entry))
+    censoring = entry + rng.exponential(scale, size)
+    return (np.minimum(lives, censoring), lives <= censoring, entry), values
+
+
+def survival_design(rule, life, size, late=False):
+    times, grid = life.isf(LEVELS), life.isf(np.linspace(0.99, LEVELS[-1], 30))
+    targets = {
+        "S": ft.Survival(times),
+        "area": ft.RestrictedMean(times[-1]),
+        "median": ft.Quantile(0.5),
+        "curve": ft.Survival(grid),
+    }
+    area = integrate.quad(life.sf, 0, times[-1])[0]
+    values = {"S": LEVELS, "area": area, "median": life.median(), "curve": life.sf(grid)}
+    truth = partial(cohort, life, censoring_scale(life), size, late, values)
+    return {"rule": rule, "target": targets, "truth": truth, "draws": DRAWS}
+
+
+def survival_cells(result):
+    cells = {f"S = {level}": rate for level, rate in zip(LEVELS, result["S"].rate, strict=True)}
+    others = {"restricted mean": result["area"].rate, "median": result["median"].rate}
+    return cells | others | {"band": result["curve"].band}
+
+
+def two_arms(truth, rng):
+    return (truth(rng)[0], truth(rng)[0]), 0
+
+
+def difference(targets, arms, rng):
+    options = {"draws": DRAWS, "rng": int(rng.integers(2**32)), "threads": 1}
+    first, second = (ft.BetaStacy().fit(*arm).posterior(targets, **options) for arm in arms)
+    return second - first
+
+
+def chain_studies():
+    for kind, truths in (
+        (
+            ft.HoppeChain,
+            {
+                "Alofi rain": (ALOFI, 1000),
+                "Alofi, short": (ALOFI, 200),
+                "sticky, 3 states": (STICKY, 2000),
+                "dense, 10 states": (DENSE, 2000),
+                "ladder of 12": (LADDER, 5000),
+                "ring of 12": (RING, 5000),
+            },
+        ),
+        (
+            ft.ReversibleChain,
+            {
+                "Alofi, symmetrised": (ALOFI + ALOFI.T, 1000),
+                "sticky, 3 states": (STICKY, 2000),
+                "sticky, 10 sequences": (STICKY, 2000, 10),
+                "dense, 10 states": (DENSE + DENSE.T, 2000),
+                "ladder of 12": (LADDER, 5000),
+                "ring of 12": (RING, 5000),
+            },
+        ),
+    ):
+        for name, truth in truths.items():
+            row = f"{name}, n = {truth[1]}"
+            yield Study(kind.__name__, row, chain_design(kind, *truth), chain_cells, share=0.5)
+    for kind in ft.HoppeChain, ft.ReversibleChain:
+        design = {
+            "rule": partial(wells, kind),
+            "truth": partial(paths, double_well(), 0.5, 1, 10**6),
+        }
+        yield Study(
+            "A double well of 100 states, n = 10⁶",
+            kind.__name__,
+            design,
+            lambda result: {"mass of one well": result.rate},
+            share=0.1,
+        )
+
+
+def survival_studies():
+    table, weibull = "BetaStacy, 30% censored", LIVES["Weibull"]
+    for name, life in LIVES.items():
+        for size in 50, 200:
+            yield Study(
+                table,
+                f"{name}, n = {size}",
+                survival_design(ft.BetaStacy(), life, size),
+                survival_cells,
+            )
+    design = survival_design(ft.BetaStacy(), weibull, 200, late=True)
+    yield Study(table, "Weibull, n = 200, half enter late", design, survival_cells)
+    design = survival_design(ft.BetaStacy(), weibull, 100)
+    arms = {
+        "rule": partial(difference, design["target"]),
+        "truth": partial(two_arms, design["truth"]),
+    }
+    yield Study(table, "Weibull, difference of two arms of 100", arms, survival_cells)
+    design = survival_design(ft.BetaStacy(2, stats.expon(scale=15)), weibull, 100)
+    yield Study(
+        "BetaStacy, precision 2, exponential base of mean 15",
+        "Weibull, n = 100",
+        design,
+        survival_cells,
+        share=0.25,
+    )
+
+
+def studies():
+    yield from chain_studies()
+    yield from survival_studies()
