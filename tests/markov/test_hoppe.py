@@ -94,7 +94,7 @@ def test_the_evidence_sums_the_predictions(settings):
 
 def test_a_learned_concentration_is_integrated_over():
     def weight(log):
-        prior = stats.logistic.pdf(log, np.log(3) / 2)
+        prior = stats.expon.pdf(np.exp(log), scale=3) * np.exp(log)
         return prior * np.exp(dirichlet_evidence(ALOFI, np.exp(log) / 3) + 1055)
 
     total = integrate.quad(weight, -10, 12)[0]

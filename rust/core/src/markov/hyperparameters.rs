@@ -1,9 +1,10 @@
 //! The posterior of a concentration that all urns share, and perhaps of their base.
 //!
-//! The log concentration has a logistic prior centred on half the log of the number of states, and
-//! is integrated by the trapezoid rule. A learned base has a Dirichlet prior of one ball in all,
-//! and is integrated by Laplace's method with gamma factors, which is exact where its posterior is
-//! Dirichlet.
+//! The concentration has an exponential prior whose mean is the number of states. A heavier tail
+//! would let the few rows of a small chain shrink to one another, and its intervals run short. It
+//! is integrated by the trapezoid rule in its logarithm. A learned base has a Dirichlet prior of
+//! one ball in all, and is integrated by Laplace's method with gamma factors, which is exact where
+//! its posterior is Dirichlet.
 
 use rustc_hash::FxHashMap;
 
@@ -150,7 +151,7 @@ impl<'a> Evidence<'a> {
             chances,
             learned: given.is_none(),
             visits: tally(visits),
-            centre: (states as f64).ln() / 2.0,
+            centre: (states as f64).ln(),
             watch,
         })
     }
@@ -196,8 +197,8 @@ impl<'a> Evidence<'a> {
     }
 
     fn with_prior(&mut self, log: f64) -> Result<Node> {
-        let (node, distance) = (self.node(log.exp())?, (log - self.centre).abs());
-        let prior = -distance - 2.0 * (-distance).exp().ln_1p();
+        let (node, offset) = (self.node(log.exp())?, log - self.centre);
+        let prior = offset - offset.exp();
         Ok(Node { log_weight: node.log_weight + prior, ..node })
     }
 
