@@ -29,7 +29,12 @@ if TYPE_CHECKING:
 _PARAMETERS = "concentration", "oracle_concentration", "word_concentration"
 _FEWEST_SWEEPS = 100
 # The longest default warm-up visits about this many tokens, within these numbers of sweeps.
-_MOST_VISITS, _MOST_SWEEPS = 4e8, (400, 12_800)
+_MOST_VISITS, _MOST_SWEEPS = 1e8, (200, 6400)
+# Drawing the topics costs about this many visits for each word.
+_VISITS_PER_WORD = 50
+# On real text the small topics never settle. That matters to a fit only if the chains' log
+# probabilities differ by more than this for each token.
+_MATERIAL_GAP = 0.05
 _READINGS_OF_THE_MEANS = 50
 _DRAWS_PER_EFFECTIVE, _MOST_THINNING = 10, 20
 _UNNAMED = np.empty((0, 1))
@@ -106,7 +111,8 @@ class TopicModel(BaseRule[_Fit | None]):
                 lacking = _data.positions(given.vocabulary, words).argmax()
                 raise ValueError(f"vocabulary lacks the token {show(given.vocabulary[lacking])}")
         self._refit(lambda _: self._learn(corpus, rng, threads, executor, progress))
-        self._fitted().chains.warn()
+        if self._unsettled(threads):
+            self._fitted().chains.warn()
         return self
 
     def partial_fit(
@@ -125,7 +131,8 @@ class TopicModel(BaseRule[_Fit | None]):
             corpus = old.corpus.plus(more) if old else more.numbered()
             return self._learn(corpus, rng, threads, executor, progress)
 
-        self._extend(learn)._fitted().chains.warn()
+        if self._extend(learn)._unsettled(threads):
+            self._fitted().chains.warn()
         return self
 
     @property
@@ -255,7 +262,7 @@ class TopicModel(BaseRule[_Fit | None]):
         model = corpus.for_core(), self._fixed
         # Smaller topics come and go from sweep to sweep.
         fewest = math.ceil(math.sqrt(tokens) / 2)
-        sweeps = _FEWEST_SWEEPS, int(np.clip(_MOST_VISITS / tokens, *_MOST_SWEEPS))
+        sweeps = _FEWEST_SWEEPS, int(np.clip(_affordable(corpus), *_MOST_SWEEPS))
         chains = _chains.warm_up(
             lambda count, run: [_core.groups.topics_search(model, fewest, run)] * count,
             partial(_monitor, model),
@@ -274,6 +281,15 @@ class TopicModel(BaseRule[_Fit | None]):
         weights, parameters, topics = np.split(means, [len(named), len(named) + len(_PARAMETERS)])
         order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
         return _Fit(corpus, chains, topics.reshape(named.shape)[order], weights[order], parameters)
+
+    def _unsettled(self, threads: int | None) -> bool:
+        """Whether it matters if the chains still disagree."""
+        fit = self._fitted()
+        if self._warm_up is not None:
+            return True
+        kernel = _kernel((fit.corpus.for_core(), self._fixed), [("fit", 0)], _UNNAMED)
+        fits = fit.chains.draw(kernel, 1, Job(self._chain_count, 0, threads, False))
+        return bool(np.ptp(fits) > _MATERIAL_GAP * self.n_)
 
     def _own_limit(self) -> Target:
         return Topics()
@@ -294,7 +310,8 @@ class TopicModel(BaseRule[_Fit | None]):
         readings, layouts = zip(*(self._plan(target) for target in targets), strict=True)
         ends = np.cumsum([math.prod(layout.shape) for layout in layouts])
         kernel = _kernel((fit.corpus.for_core(), self._fixed), list(readings), fit.topics)
-        thin = min(math.ceil(fit.chains.lag / _DRAWS_PER_EFFECTIVE), _MOST_THINNING)
+        most = min(_affordable(fit.corpus) / _FEWEST_SWEEPS, _MOST_THINNING)
+        thin = math.ceil(min(fit.chains.lag / _DRAWS_PER_EFFECTIVE, most))
         out = fit.chains.draw(kernel, int(ends[-1]), request.job, thin)
         parts = []
         for target, layout, numbers in zip(
@@ -344,6 +361,11 @@ class TopicModel(BaseRule[_Fit | None]):
         words, lengths = (np.frombuffer(state[key], "<u4") for key in ("words", "lengths"))
         corpus = Corpus(state["vocabulary"], words.astype(np.uint32), lengths.astype(np.int64))
         return _Fit(corpus, Chains.load(state["chains"]), *map(unpack, state["means"]))
+
+
+def _affordable(corpus: Corpus) -> float:
+    """How many sweeps take a few seconds."""
+    return _MOST_VISITS / (len(corpus.words) + _VISITS_PER_WORD * len(corpus.vocabulary))
 
 
 def _named_topics(corpus: Corpus, state: ChainState, fewest: int) -> Array:

@@ -5,25 +5,23 @@
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use rand::Rng;
 
-use super::{Corpus, Labelling};
+use super::{Corpus, Labelling, words};
 use crate::Result;
 use crate::engine::{Engine, Path, Purpose, Stream};
 use crate::error::require;
-use crate::groups::oracle::dirichlet;
-use crate::numerics::dirichlet::{RUN, Run, shaped};
-use crate::numerics::lanes::{Key, LANES};
+use crate::numerics::lanes::LANES;
 use crate::population::Table;
 
 /// This many documents take turns, so that one's arithmetic fills the waits of another's.
 pub const TOGETHER: usize = 8;
 
 /// Floors whose product is still a normal number. Only a topic that is not offered has zeros.
-const LEAST_CHANCE: f32 = 1e-20;
+pub(super) const LEAST_CHANCE: f32 = 1e-20;
 const LEAST_PRIOR: f32 = 1e-17;
 
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
-struct Block([f32; LANES]);
+pub(super) struct Block(pub [f32; LANES]);
 
 /// Row i has a one in lane i.
 static UNITS: [Block; LANES] = {
@@ -58,7 +56,10 @@ impl Lexicon {
     fn known(topics: Table, prior: &[f64]) -> Self {
         let mut lexicon = Self::blank(prior.iter().copied(), topics.columns());
         for topic in 0..topics.rows() {
-            store(&mut lexicon.chances, lexicon.prior.len(), topic, topics.row(topic), 1.0);
+            let words = lexicon.chances.chunks_mut(lexicon.prior.len());
+            for (word, &chance) in words.zip(topics.row(topic)) {
+                word[topic / LANES].0[topic % LANES] = chance as f32 + LEAST_CHANCE;
+            }
         }
         lexicon
     }
@@ -72,23 +73,7 @@ impl Lexicon {
     ) -> Result<Self> {
         let prior = state.weights.iter().map(|weight| weight * state.hierarchy.concentration);
         let mut lexicon = Self::blank(prior, vocabulary);
-        let (blocks, none) = (lexicon.prior.len(), vec![0; vocabulary]);
-        let rows = state.counts.chunks(vocabulary).chain(std::iter::repeat(&none[..]));
-        let mut laws = Vec::new();
-        for (topic, counts) in rows.take(offered.len()).enumerate().filter(|each| offered[each.0]) {
-            path.watch.check()?;
-            laws.push((topic, WordLaw::new(counts, state.word_concentration, &mut path.rng)));
-        }
-        let runs = lexicon.chances.chunks_mut(RUN * blocks).enumerate().collect();
-        path.split(runs, |(run, chances), path| {
-            let (key, mut weights) = (Key::new(&mut path.rng), Run::default());
-            let weights = &mut weights.0[..chances.len() / blocks];
-            for (topic, law) in &laws {
-                let scale = law.draw(run, (&key, *topic as u32), weights);
-                store(chances, blocks, *topic, weights, scale);
-            }
-            Ok(())
-        })?;
+        words::draw(&mut lexicon.chances, state, offered, path)?;
         Ok(lexicon)
     }
 
@@ -135,38 +120,6 @@ impl Lexicon {
             }
             Ok(())
         })
-    }
-}
-
-fn store(chances: &mut [Block], blocks: usize, topic: usize, weights: &[f64], scale: f64) {
-    for (word, weight) in chances.chunks_exact_mut(blocks).zip(weights) {
-        word[topic / LANES].0[topic % LANES] = ((weight * scale).max(LEAST_CHANCE.into())) as f32;
-    }
-}
-
-/// A topic's Dirichlet law, with the mass of each run of words drawn already.
-pub(super) struct WordLaw<'a> {
-    counts: &'a [u32],
-    concentration: f64,
-    masses: Vec<f64>,
-}
-
-impl<'a> WordLaw<'a> {
-    pub fn new(counts: &'a [u32], concentration: f64, rng: &mut Stream) -> Self {
-        let shape =
-            |run: &[u32]| f64::from(run.iter().sum::<u32>()) + concentration * run.len() as f64;
-        let mut masses: Vec<_> = counts.chunks(RUN).map(shape).collect();
-        dirichlet(&mut masses, rng);
-        Self { counts, concentration, masses }
-    }
-
-    /// Draws the weights of one run, and returns the factor that makes them probabilities.
-    pub fn draw(&self, run: usize, (key, index): (&Key, u32), out: &mut [f64]) -> f64 {
-        let mut shapes = Run::default();
-        for (shape, &count) in shapes.0.iter_mut().zip(&self.counts[run * RUN..]) {
-            *shape = f64::from(count) + self.concentration;
-        }
-        self.masses[run] / shaped(key, index, &shapes.0[..out.len()], out)
     }
 }
 

@@ -8,6 +8,9 @@ mod reading;
 mod search;
 #[cfg(test)]
 mod tests;
+mod words;
+
+use std::sync::Arc;
 
 pub use lexicon::Lexicon;
 use lexicon::{Batch, TOGETHER};
@@ -23,6 +26,8 @@ use crate::species::Spectrum;
 
 /// The documents of one task hold about this many tokens.
 const TASK_TOKENS: usize = 1 << 14;
+/// The words of one task.
+const RUN: usize = 256;
 /// The most topics times words.
 const MOST_CELLS: usize = 1 << 29;
 
@@ -51,11 +56,22 @@ impl<'a> Corpus<'a> {
     }
 }
 
+#[derive(Clone)]
 pub struct Topics<'a> {
     corpus: Corpus<'a>,
     lengths: Spectrum,
+    /// The tokens' positions, word after word, and where each word's begin.
+    occurrences: Arc<(Vec<u32>, Vec<u32>)>,
     /// The concentrations of a document, of the oracle and of each word. `None` is learned.
     settings: [Option<f64>; 3],
+}
+
+/// How often a topic has a word, if it ever does.
+#[derive(Clone, Copy)]
+struct Cell {
+    word: u32,
+    topic: u16,
+    count: u32,
 }
 
 #[derive(Clone)]
@@ -68,19 +84,33 @@ pub struct Labelling {
     pub word_concentration: f64,
     /// The tables of all documents together.
     pub tables: f64,
-    /// Each topic's count of each word, and of all its tokens.
-    counts: Vec<u32>,
+    /// The cells of each run of words, and each topic's tokens. The first sweep counts them.
+    cells: Vec<Vec<Cell>>,
     sizes: Vec<u32>,
+}
+
+impl Labelling {
+    fn cells(&self) -> impl Iterator<Item = &Cell> {
+        self.cells.iter().flatten()
+    }
 }
 
 impl<'a> Topics<'a> {
     pub fn new(corpus: Corpus<'a>, settings: [Option<f64>; 3]) -> Result<Self> {
         require!(!corpus.words.is_empty(), "there must be a token");
         let lengths = Spectrum::from_sizes(corpus.documents().map(|tokens| tokens.len()));
-        Ok(Self { corpus, lengths, settings })
+        let (mut positions, mut starts) =
+            (vec![0; corpus.words.len()], vec![0; corpus.vocabulary + 1]);
+        corpus.words.iter().for_each(|&word| starts[word as usize] += 1);
+        (1..starts.len()).for_each(|word| starts[word] += starts[word - 1]);
+        for (position, &word) in corpus.words.iter().enumerate().rev() {
+            starts[word as usize] -= 1;
+            positions[starts[word as usize] as usize] = position as u32;
+        }
+        Ok(Self { corpus, lengths, occurrences: Arc::new((positions, starts)), settings })
     }
 
-    /// The state with these labels, weights and concentrations. Unused topics are dropped.
+    /// The state with these labels, weights and concentrations.
     pub fn labelling(
         &self,
         labels: Vec<u16>,
@@ -94,46 +124,60 @@ impl<'a> Topics<'a> {
         );
         let [concentration, oracle_concentration, word_concentration] = concentrations;
         let hierarchy = Hierarchy { concentration, oracle_concentration };
-        let (counts, sizes) = Default::default();
-        let mut state = Labelling {
-            labels,
-            weights,
-            hierarchy,
-            word_concentration,
-            tables: 0.0,
-            counts,
-            sizes,
-        };
-        self.tidy(&mut state)?;
-        Ok(state)
+        let (cells, sizes) = Default::default();
+        Ok(Labelling { labels, weights, hierarchy, word_concentration, tables: 0.0, cells, sizes })
     }
 
     /// Drops the topics that have no token, whatever their weights say.
-    fn tidy(&self, state: &mut Labelling) -> Result<()> {
+    fn tidy(&self, state: &mut Labelling, path: &mut Path) -> Result<()> {
         let mut used = vec![false; state.weights.len() - 1];
         state.labels.iter().for_each(|&label| used[usize::from(label)] = true);
         let weights = used.iter().zip(&state.weights).filter(|each| *each.0).map(|each| *each.1);
         let unused = used.iter().chain(&[false]).zip(&state.weights).filter(|each| !each.0);
         state.weights = weights.chain([unused.map(|each| each.1).sum()]).collect();
-        self.recount(state, &used)
+        self.recount(state, &used, path)
     }
 
     /// Numbers the `used` topics from zero, and counts their words.
-    fn recount(&self, state: &mut Labelling, used: &[bool]) -> Result<()> {
-        let (mut topics, vocabulary) = (0, self.corpus.vocabulary);
+    fn recount(&self, state: &mut Labelling, used: &[bool], path: &mut Path) -> Result<()> {
+        let mut topics = 0;
         let number = |&used: &bool| {
             topics += usize::from(used);
             topics.saturating_sub(1) as u16
         };
         let numbers: Vec<_> = used.iter().map(number).collect();
-        self.check_room(topics)?;
-        state.counts.clear();
-        state.counts.resize(topics * vocabulary, 0);
-        for (label, &word) in state.labels.iter_mut().zip(self.corpus.words) {
-            *label = numbers[usize::from(*label)];
-            state.counts[usize::from(*label) * vocabulary + word as usize] += 1;
-        }
-        state.sizes = state.counts.chunks(vocabulary).map(|row| row.iter().sum()).collect();
+        path.split(state.labels.chunks_mut(8 * TASK_TOKENS).collect(), |labels, _| {
+            labels.iter_mut().for_each(|label| *label = numbers[usize::from(*label)]);
+            Ok(())
+        })?;
+        let ((positions, starts), labels) = (&*self.occurrences, &state.labels);
+        let runs = (0..self.corpus.vocabulary).step_by(RUN).collect();
+        state.cells = path.split(runs, |first, path| {
+            let (mut cells, mut counts, mut own) = (Vec::new(), vec![0; topics], Vec::new());
+            for (word, ends) in (first as u32..).zip(starts[first..].windows(2).take(RUN)) {
+                path.watch.check()?;
+                // Fetching the labels first lets their cache misses overlap.
+                own.clear();
+                own.extend(
+                    positions[ends[0] as usize..ends[1] as usize]
+                        .iter()
+                        .map(|&at| labels[at as usize]),
+                );
+                own.iter().for_each(|&topic| counts[usize::from(topic)] += 1);
+                if own.len() > topics {
+                    own.clear();
+                    own.extend(0..topics as u16);
+                }
+                for &topic in &own {
+                    let count = std::mem::take(&mut counts[usize::from(topic)]);
+                    cells.extend((count > 0).then_some(Cell { word, topic, count }));
+                }
+            }
+            Ok(cells)
+        })?;
+        let mut sizes = vec![0; topics];
+        state.cells().for_each(|cell| sizes[usize::from(cell.topic)] += cell.count);
+        state.sizes = sizes;
         Ok(())
     }
 
@@ -155,7 +199,7 @@ impl<'a> Topics<'a> {
     fn log_fit(&self, state: &Labelling) -> impl Fn(f64) -> f64 + use<> {
         const LISTED: usize = 256;
         let (mut small, mut large) = ([0_u32; LISTED], Vec::new());
-        for &count in state.counts.iter().filter(|&&count| count > 0) {
+        for &Cell { count, .. } in state.cells() {
             match small.get_mut(count as usize) {
                 Some(cells) => *cells += 1,
                 None => large.push((f64::from(count), 1.0)),
@@ -174,9 +218,10 @@ impl<'a> Topics<'a> {
     /// Draws the words of the topics whose weight is above a random level, used or not.
     ///
     /// The level ignores the labels, so moving tokens among those topics alone is a Gibbs step.
-    /// Used topics are almost always above it, and only a few unused ones are.
+    /// All but the smallest used topics are above it, and only a few unused ones.
     fn lexicon(&self, state: &mut Labelling, path: &mut Path) -> Result<Lexicon> {
-        let level = random::exponential(&mut path.rng) / (self.corpus.words.len() as f64 + 100.0);
+        let level =
+            random::exponential(&mut path.rng) / (self.corpus.words.len() as f64 / 8.0 + 100.0);
         let mut rest = state.weights.pop().unwrap_or(0.0);
         while rest > level {
             path.watch.check()?;
@@ -243,7 +288,7 @@ impl Chain for Topics<'_> {
     type State = Labelling;
 
     fn cost(&self) -> f64 {
-        20_000.0 + 10.0 * self.corpus.words.len() as f64 + 200.0 * self.corpus.vocabulary as f64
+        20_000.0 + 10.0 * self.corpus.words.len() as f64 + 100.0 * self.corpus.vocabulary as f64
     }
 
     fn parts(&self) -> usize {
@@ -251,9 +296,12 @@ impl Chain for Topics<'_> {
     }
 
     fn sweep(&self, state: &mut Labelling, path: &mut Path) -> Result<()> {
+        if state.cells.is_empty() {
+            self.tidy(state, path)?;
+        }
         let lexicon = self.lexicon(state, path)?;
         let mut tables = self.relabel(state, &lexicon, path)?;
-        self.recount(state, &tables.iter().map(|&count| count > 0.0).collect::<Vec<_>>())?;
+        self.recount(state, &tables.iter().map(|&count| count > 0.0).collect::<Vec<_>>(), path)?;
         tables.retain(|&count| count > 0.0);
         let learn = [self.settings[0].is_none(), self.settings[1].is_none()];
         state.hierarchy.update(&self.lengths, &tables, learn, &mut path.rng);

@@ -2,14 +2,11 @@
 //!
 //! A chain's topics have no fixed numbers. Each counts toward the named topic that fits it best.
 
-use super::lexicon::WordLaw;
 use super::{Labelling, Topics};
 use crate::Result;
-use crate::engine::{Engine, Pace, Path, Purpose};
+use crate::engine::{Engine, Pace, Purpose};
 use crate::error::require;
 use crate::groups::oracle::dirichlet;
-use crate::numerics::dirichlet::RUN;
-use crate::numerics::lanes::Key;
 use crate::numerics::{random, vector};
 use crate::population::Table;
 
@@ -38,50 +35,23 @@ impl Labelling {
 
     /// For each topic, the named one whose row of `logs` gives its tokens the highest probability.
     fn matches(&self, logs: &[f64], named: usize) -> Vec<usize> {
-        let best = |counts: &[u32]| {
-            let mut scores = vec![0.0; named];
-            for (&count, logs) in counts.iter().zip(logs.chunks(named)).filter(|each| *each.0 > 0) {
-                scores
-                    .iter_mut()
-                    .zip(logs)
-                    .for_each(|(score, log)| *score += f64::from(count) * log);
-            }
-            (0..named).max_by(|&a, &b| scores[a].total_cmp(&scores[b])).unwrap_or(0)
-        };
-        self.counts.chunks(logs.len() / named).map(best).collect()
+        let mut scores = vec![vec![0.0; named]; self.sizes.len()];
+        for cell in self.cells() {
+            let logs = &logs[cell.word as usize * named..];
+            let pairs = scores[usize::from(cell.topic)].iter_mut().zip(logs);
+            pairs.for_each(|(score, log)| *score += f64::from(cell.count) * log);
+        }
+        let best = |scores: &Vec<f64>| (0..named).max_by(|&a, &b| scores[a].total_cmp(&scores[b]));
+        scores.iter().filter_map(best).collect()
     }
 
-    fn words(
-        &self,
-        matches: &[usize],
-        drawn: bool,
-        out: &mut [f64],
-        path: &mut Path,
-    ) -> Result<()> {
-        let (vocabulary, each) = (self.counts.len() / matches.len(), self.word_concentration);
-        for (named, out) in out.chunks_mut(vocabulary).enumerate() {
-            path.watch.check()?;
-            let mut counts = vec![0; vocabulary];
-            for (row, _) in
-                self.counts.chunks(vocabulary).zip(matches).filter(|each| *each.1 == named)
-            {
-                counts.iter_mut().zip(row).for_each(|(total, count)| *total += count);
-            }
-            if drawn {
-                let (law, key) =
-                    (WordLaw::new(&counts, each, &mut path.rng), Key::new(&mut path.rng));
-                for (run, out) in out.chunks_mut(RUN).enumerate() {
-                    let scale = law.draw(run, (&key, run as u32), out);
-                    out.iter_mut().for_each(|weight| *weight *= scale);
-                }
-            } else {
-                let total = f64::from(counts.iter().sum::<u32>()) + each * vocabulary as f64;
-                out.iter_mut()
-                    .zip(counts)
-                    .for_each(|(mean, count)| *mean = (f64::from(count) + each) / total);
-            }
+    /// Fills `out` with the Dirichlet shapes of each named topic's words.
+    fn shapes(&self, matches: &[usize], vocabulary: usize, out: &mut [f64]) {
+        out.fill(self.word_concentration);
+        for cell in self.cells() {
+            out[matches[usize::from(cell.topic)] * vocabulary + cell.word as usize] +=
+                f64::from(cell.count);
         }
-        Ok(())
     }
 }
 
@@ -132,7 +102,16 @@ impl Topics<'_> {
                             .for_each(|(&topic, weight)| out[topic] += weight / total);
                     }
                     Reading::Words | Reading::MeanWords => {
-                        state.words(&matches, *reading == Reading::Words, out, path)?;
+                        state.shapes(&matches, vocabulary, out);
+                        for topic in out.chunks_mut(vocabulary) {
+                            path.watch.check()?;
+                            if *reading == Reading::Words {
+                                dirichlet(topic, &mut path.rng);
+                            } else {
+                                let total = vector::sum(topic);
+                                topic.iter_mut().for_each(|shape| *shape /= total);
+                            }
+                        }
                     }
                 }
             }

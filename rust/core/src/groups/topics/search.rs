@@ -38,14 +38,10 @@ impl Chain for Search<'_> {
         let first = FIRST_TOPICS.min(1 + tokens.isqrt() / 8);
         state.labels.fill_with(|| (random::uniform(&mut path.rng) * first as f64) as u16);
         state.weights = vec![1.0 / (first + 1) as f64; first + 1];
-        model.tidy(state)?;
+        model.tidy(state, path)?;
         // Random labels would teach that topics are alike and documents too, and then stay random.
         let settings = model.concentrations().map(Some);
-        Topics { settings, lengths: model.lengths.clone(), ..*model }.sweeps(
-            state,
-            SWEEPS_AFTER_SPLIT,
-            path,
-        )?;
+        Topics { settings, ..model.clone() }.sweeps(state, SWEEPS_AFTER_SPLIT, path)?;
         let mut found = 0;
         for splits in 0..=MOST_SPLITS {
             model.sweeps(state, SWEEPS_AFTER_SPLIT, path)?;
@@ -102,7 +98,7 @@ impl Topics<'_> {
         }
         let halves: Vec<_> = state.weights[..topics].iter().map(|weight| weight / 2.0).collect();
         state.weights = [&halves, &halves, &state.weights[topics..]].concat();
-        self.tidy(state)
+        self.tidy(state, path)
     }
 
     /// Merges disjoint pairs of topics that are likelier as one. Returns whether any was large.
@@ -128,23 +124,20 @@ impl Topics<'_> {
             }
         }
         state.labels.iter_mut().for_each(|label| *label = heirs[usize::from(*label)]);
-        self.tidy(state)?;
+        self.tidy(state, path)?;
         Ok(large)
     }
 
     /// By Bhattacharyya's overlap of their words.
     fn similar_pairs(&self, state: &Labelling, path: &Path) -> Result<Vec<[usize; 2]>> {
-        let (topics, vocabulary) = (state.sizes.len(), self.corpus.vocabulary);
+        let topics = state.sizes.len();
         let (mut overlaps, mut roots) = (vec![0.0_f32; topics * topics], Vec::new());
-        for word in 0..vocabulary {
+        for word in state.cells.iter().flat_map(|run| run.chunk_by(|a, b| a.word == b.word)) {
             path.watch.check()?;
-            let share = |topic: usize| {
-                state.counts[topic * vocabulary + word] as f32 / state.sizes[topic] as f32
-            };
             roots.clear();
-            roots.extend(
-                (0..topics).map(|topic| (topic, share(topic).sqrt())).filter(|each| each.1 > 0.0),
-            );
+            for (topic, count) in word.iter().map(|cell| (usize::from(cell.topic), cell.count)) {
+                roots.push((topic, (count as f32 / state.sizes[topic] as f32).sqrt()));
+            }
             for &(a, first) in &roots {
                 roots.iter().for_each(|&(b, second)| overlaps[a * topics + b] += first * second);
             }
@@ -169,10 +162,14 @@ impl Topics<'_> {
             ln_rising(both, m + n) - ln_rising(a, m) - ln_rising(b, n)
         };
         let (each, vocabulary) = (state.word_concentration, self.corpus.vocabulary);
-        let rows = pair.map(|topic| &state.counts[topic * vocabulary..][..vocabulary]);
+        let rows = pair.map(|topic| {
+            let mut counts = vec![0_u32; vocabulary];
+            tokens[topic].iter().for_each(|&(_, word)| counts[word as usize] += 1);
+            counts
+        });
         let (all, sizes) =
             (each * vocabulary as f64, pair.map(|topic| f64::from(state.sizes[topic])));
-        let shared = rows[0].iter().zip(rows[1]).filter(|(m, n)| **m > 0 && **n > 0);
+        let shared = rows[0].iter().zip(&rows[1]).filter(|(m, n)| **m > 0 && **n > 0);
         let words = shared.map(|(&m, &n)| joined([each; 2], each, [m, n].map(f64::from)));
         let mut gain = words.sum::<f64>() - joined([all; 2], all, sizes);
         let prior = pair.map(|topic| state.hierarchy.concentration * state.weights[topic]);
