@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from finetti import _arguments, _core
 from finetti._arguments import show
-from finetti._engine import MOST_NUMBERS, Run
+from finetti._engine import MOST_NUMBERS, PLAIN_RUN, Run
 from finetti._types import Indices
 
 MOST_NODES = 2**28
@@ -69,7 +69,7 @@ def joined(parts: list[Indices]) -> Indices:
 
 def seedless(threads: int | None = None) -> Run:
     """A run for work that draws nothing."""
-    return Run(bytes(32), 0, threads, lambda _: None)
+    return PLAIN_RUN._replace(threads=threads)
 
 
 def keys(pairs: Indices, frame: Frame) -> Indices:

@@ -3,6 +3,7 @@
 mod adjacency;
 pub mod blocks;
 pub mod dense;
+mod jumps;
 mod motifs;
 pub mod sparse;
 mod surface;

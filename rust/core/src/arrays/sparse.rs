@@ -3,22 +3,20 @@
 //! Nodes are sorted into classes. Between two classes, geometric jumps land on each pair with the
 //! classes' largest chance, and a pair that is landed on is kept with its share of that chance.
 
-use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use rand::RngExt;
-use rand_distr::Exp1;
 
+use super::jumps::{BATCH, Course, Jumps};
 use super::{Edge, Frame, Nodes, Surface};
 use crate::Result;
-use crate::engine::{Engine, Path, Purpose, Stream};
+use crate::engine::{Engine, Path, Purpose};
 use crate::error::require;
 use crate::numerics::random;
 
 const MOST_TILES: usize = 256;
 const FEWEST_ROWS: usize = 64;
 const LANDING_COST: f64 = 5.0;
-const BATCH: usize = 256;
 
 /// The number of strips of rows that a graph is cut into. Each is one path of the engine.
 pub fn tiles(rows: usize) -> usize {
@@ -132,13 +130,9 @@ impl<'a> Plan<'a> {
         let mut pieces: Vec<_> = self.room.iter().map(piece).collect();
         engine.fill(Purpose::Jump, cost, (&mut pieces, 1), |path, piece| {
             let (out, count) = &mut piece[0];
-            let cells = &mut [0; BATCH];
+            let mut jumps = Jumps::new(&mut path.rng);
             for rectangle in self.rectangles(path.slot) {
-                let out = &mut out[*count..];
-                *count += match self.surface {
-                    Surface::Steps { .. } => self.jump::<false>(rectangle, path, cells, out),
-                    _ => self.jump::<true>(rectangle, path, cells, out),
-                }?;
+                *count += self.cross(rectangle, path, &mut jumps, &mut out[*count..])?;
             }
             Ok(())
         })?;
@@ -181,11 +175,11 @@ impl<'a> Plan<'a> {
     }
 
     /// Draws a rectangle's edges into `out`, and returns their number.
-    fn jump<const THINNED: bool>(
+    fn cross(
         &self,
         Rectangle { rows, columns, bound }: Rectangle,
         path: &mut Path,
-        cells: &mut [i64; BATCH],
+        jumps: &mut Jumps,
         out: &mut [Edge],
     ) -> Result<usize> {
         if bound <= 0.0 {
@@ -193,68 +187,57 @@ impl<'a> Plan<'a> {
         }
         let (down, across) = self.sides(path.slot);
         let (Frame { symmetric, diagonal, .. }, folded) = (self.frame, self.folded);
-        let (top, left, width) = (rows.start, columns.start, columns.len());
-        let (mut jumps, mut count) = (Jumps::new(rows.len() * width, bound), 0);
-        let per_row = (width as f64).recip();
-        loop {
-            let landings = jumps.land(cells, &mut path.rng);
+        let is_pair = |i: u32, j: u32, row: u32, column: u32| {
+            let upper = if folded { i <= j } else { row <= column };
+            (diagonal | (row != column)) & (upper | !symmetric)
+        };
+        let all_pairs = if folded { rows.end <= columns.start } else { diagonal && !symmetric };
+        let mut course =
+            Course::new([rows.start, columns.start], [rows.len(), columns.len()], bound);
+        let (row_nodes, column_nodes, mut count) = (&down.nodes[..], &across.nodes[..], 0);
+        let ends = |i: u32, j: u32| (row_nodes[i as usize], column_nodes[j as usize]);
+        let edge = |(row, column): (u32, u32)| match symmetric {
+            true => [i64::from(row.min(column)), i64::from(row.max(column))],
+            false => [i64::from(row), i64::from(column)],
+        };
+        while !course.finished() {
+            path.watch.check()?;
+            let mut landings = jumps.land(&mut course);
             require!(count + landings <= out.len(), "the graph outgrew its room; draw it again");
-            for &cell in &cells[..landings] {
-                // Exact, since a tile has at most 2²⁰ rows of 2²⁸ columns.
-                let above = ((cell as f64 + 0.5) * per_row) as u32 as usize;
-                let (i, j) = (top + above, left + cell as usize - above * width);
-                let (row, column) = (i64::from(down.nodes[i]), i64::from(across.nodes[j]));
-                let upper = if folded { i <= j } else { row <= column };
-                let mut kept = (diagonal | (row != column)) & (upper | !symmetric);
-                if THINNED && kept {
-                    let chance = match self.rank {
+            // Short loops without branches let their reads from memory overlap.
+            if !all_pairs {
+                landings = jumps.retain(landings, |_, i, j| {
+                    let (row, column) = ends(i, j);
+                    is_pair(i, j, row, column)
+                });
+            }
+            if !matches!(self.surface, Surface::Steps { .. }) {
+                let mut chances = [0.0; BATCH];
+                for (chance, (i, j)) in chances.iter_mut().zip(jumps.landed(landings)) {
+                    let (i, j) = (i as usize, j as usize);
+                    *chance = match self.rank {
                         1 => self.surface.chance(&[down.numbers[i]], &[across.numbers[j]]),
                         rank => self.surface.chance(
                             &down.numbers[i * rank..][..rank],
                             &across.numbers[j * rank..][..rank],
                         ),
                     };
-                    self.surface.check(chance, row as usize, column as usize)?;
-                    kept = path.rng.random::<f64>() * bound < chance;
                 }
-                let swap = select_unpredictable(symmetric & (row > column), column - row, 0);
-                out[count] = [row + swap, column - swap];
-                count += usize::from(kept);
+                for (&chance, (i, j)) in chances.iter().zip(jumps.landed(landings)) {
+                    if !(0.0..=bound).contains(&chance) {
+                        self.surface.check(chance, ends(i, j).0 as usize, ends(i, j).1 as usize)?;
+                    }
+                }
+                let rng = &mut path.rng;
+                landings = jumps
+                    .retain(landings, |index, _, _| rng.random::<f64>() * bound < chances[index]);
             }
-            if landings < BATCH {
-                return Ok(count);
+            for (slot, (i, j)) in out[count..].iter_mut().zip(jumps.landed(landings)) {
+                *slot = edge(ends(i, j));
             }
-            path.watch.check()?;
+            count += landings;
         }
-    }
-}
-
-/// Lands on each of `size` cells with one chance, by geometric jumps in double precision.
-struct Jumps {
-    next: i64,
-    size: i64,
-    mean_gap: f64,
-}
-
-impl Jumps {
-    fn new(size: usize, chance: f64) -> Self {
-        Self { next: 0, size: size as i64, mean_gap: (-1.0 / (-chance).ln_1p()).min(1e300) }
-    }
-
-    /// Fills `cells` until they or the jumps run out, and returns how many it filled.
-    #[inline(never)]
-    fn land(&mut self, cells: &mut [i64; BATCH], stream: &mut Stream) -> usize {
-        // Copies that the compiler can keep in registers.
-        let (mut rng, mut next, mut count) = (stream.clone(), self.next, 0);
-        while count < BATCH {
-            let gap = (rng.sample::<f64, _>(Exp1) * self.mean_gap) as i64;
-            if gap >= self.size - next {
-                break;
-            }
-            (cells[count], next, count) = (next + gap, next + gap + 1, count + 1);
-        }
-        (*stream, self.next) = (rng, next);
-        count
+        Ok(count)
     }
 }
 

@@ -56,7 +56,7 @@ impl<S: Simd> Lanes<S> {
     }
 
     #[inline(always)]
-    fn bits(&mut self) -> u32x16<S> {
+    pub fn bits(&mut self) -> u32x16<S> {
         let [a, b, c, d] = self.state;
         let (ca, db) = (c ^ a, d ^ b);
         self.state = [a ^ db, b ^ ca, ca ^ (b << 9), (db << 11) | (db >> 21)];
