@@ -19,6 +19,8 @@ use crate::population::Table;
 use crate::species::{Learn, PitmanYor, Spectrum, slice_step};
 
 const MOST_CLUSTERS: usize = 1000;
+/// Many like components fit as well as one, so a vaguer prior would let their number run away.
+pub(super) const CONCENTRATION_RATE: f64 = 4.0;
 
 pub struct Mixture<'a> {
     data: Table<'a>,
@@ -46,13 +48,11 @@ impl<'a> Mixture<'a> {
     }
 
     /// A priori the discount is uniform, and concentration + discount is exponential.
-    ///
-    /// Many like components fit as well as one, so a heavier tail would let their number run away.
     fn update(&self, seating: &mut PitmanYor, sizes: &Spectrum, rng: &mut Stream) {
+        let rate = if self.learn.concentration { CONCENTRATION_RATE } else { 0.0 };
         let log_posterior = |discount: f64, concentration: f64| {
-            PitmanYor::new(discount, concentration).map_or(f64::NEG_INFINITY, |rule| {
-                rule.log_eppf(sizes) - f64::from(self.learn.concentration) * rule.open(1.0)
-            })
+            PitmanYor::new(discount, concentration)
+                .map_or(f64::NEG_INFINITY, |rule| rule.log_eppf(sizes) - rate * rule.open(1.0))
         };
         if self.learn.discount {
             let density = |discount| log_posterior(discount, seating.concentration);
@@ -231,7 +231,7 @@ impl Prior for Seated {
     const SHUFFLED: bool = true;
 
     #[inline]
-    fn guide(&mut self, _: &[u32], _: usize, sizes: [f64; 2]) -> [f64; 2] {
+    fn guide(&self, _: &[u32], _: usize, sizes: [f64; 2]) -> [f64; 2] {
         sizes.map(|size| self.0.join(size))
     }
 

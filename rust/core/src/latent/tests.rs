@@ -65,7 +65,8 @@ fn the_mixture_keeps_its_joint_law() {
         let joint = |path: &mut Path| {
             let rng = &mut path.rng;
             let (base, discount) = (with_prior(base.clone(), rng), uniform(rng));
-            let seating = PitmanYor { discount, concentration: exponential(rng) - discount };
+            let concentration = exponential(rng) / mixture::CONCENTRATION_RATE - discount;
+            let seating = PitmanYor { discount, concentration };
             let (mut labels, mut weights) = (vec![0], vec![1.0 - discount]);
             for seated in 1..rows {
                 let open = seating.concentration + discount * weights.len() as f64;
@@ -94,9 +95,14 @@ fn the_mixture_keeps_its_joint_law() {
 }
 
 /// The hidden path of sequences that begin at 0 and at `second`, and the urns behind it.
-fn hidden_path(rows: usize, second: usize, rng: &mut Stream) -> (Vec<u32>, Urns) {
-    let (concentration, stickiness, oracle_concentration) =
-        (heavy(rng), heavy(rng), exponential(rng));
+fn hidden_path(
+    rows: usize,
+    second: usize,
+    oracle: Option<f64>,
+    rng: &mut Stream,
+) -> (Vec<u32>, Urns) {
+    let (concentration, stickiness) = (heavy(rng), heavy(rng));
+    let oracle_concentration = oracle.unwrap_or_else(|| exponential(rng) / hmm::ORACLE_RATE);
     let mut urns =
         Urns { concentration, stickiness, oracle_concentration, weights: vec![], rest: 1.0 };
     let (mut labels, mut balls) = (Vec::<u32>::new(), vec![Vec::new(); rows]);
@@ -123,16 +129,17 @@ fn hidden_path(rows: usize, second: usize, rng: &mut Stream) -> (Vec<u32>, Urns)
 
 #[test]
 fn the_hidden_markov_model_keeps_its_joint_law() {
-    for (base, rows) in bases().into_iter().zip([36, 6, 7, 8]) {
-        let starts = [rows - 2];
+    // The oracle's own prior makes few states, so most cases fix a larger concentration.
+    let cases = [(36, Some(1.5)), (6, Some(2.0)), (12, None), (9, Some(1.0))];
+    for (base, (rows, oracle)) in bases().into_iter().zip(cases) {
+        let (starts, given) = ([rows - 2], [None, None, oracle]);
         let with = |labels: Vec<u32>, base: Base, urns: Urns, rng: &mut Stream| {
             let data = emit(&labels, &base, rng);
-            let model =
-                Hmm::new(Table::new(&data, base.columns()).unwrap(), &starts, &base, [None; 3]);
+            let model = Hmm::new(Table::new(&data, base.columns()).unwrap(), &starts, &base, given);
             (model.unwrap().state(labels, base.clone(), urns).unwrap(), data)
         };
         let joint = |path: &mut Path| {
-            let (labels, urns) = hidden_path(rows, starts[0], &mut path.rng);
+            let (labels, urns) = hidden_path(rows, starts[0], oracle, &mut path.rng);
             with(labels, with_prior(base.clone(), &mut path.rng), urns, &mut path.rng)
         };
         let step = |pair: &mut (hmm::State, Vec<f64>), path: &mut Path| {
@@ -144,7 +151,7 @@ fn the_hidden_markov_model_keeps_its_joint_law() {
                 &mut path.rng,
             );
             let table = Table::new(&pair.1, base.columns()).unwrap();
-            Hmm::new(table, &starts, &base, [None; 3]).unwrap().sweep(&mut pair.0, path).unwrap();
+            Hmm::new(table, &starts, &base, given).unwrap().sweep(&mut pair.0, path).unwrap();
         };
         assert_invariant(EFFORT, joint, step, |(state, data)| {
             let (labels, [g, h, i]) = (&state.partition.labels, state.urns.settings());

@@ -43,6 +43,11 @@ impl Tally {
         self.0[0]
     }
 
+    /// How many statistics there are, which is about the number of a component's parameters.
+    pub fn size(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn joined(&self, other: &Self) -> Self {
         let mut sums = self.0.clone();
         add_scaled(&mut sums, 1.0, &other.0);
@@ -112,6 +117,11 @@ impl Base {
                 each - ln_rising(weight * symbols as f64, count)
             }
         }
+    }
+
+    /// How much better two components explain two sets of observations than one does.
+    pub fn log_gain(&self, a: &Tally, b: &Tally) -> f64 {
+        self.log_evidence(a) + self.log_evidence(b) - self.log_evidence(&a.joined(b))
     }
 
     /// A component from its posterior.

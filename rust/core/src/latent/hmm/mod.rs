@@ -6,15 +6,16 @@
 
 mod filter;
 mod futures;
+mod start;
 mod urns;
 
-use rand::RngExt;
-
 use self::filter::{Filter, Sequences};
+#[cfg(test)]
+pub(super) use self::urns::ORACLE_RATE;
 pub(super) use self::urns::Urns;
 use self::urns::{Counts, Dealer};
 use super::components::{Base, Blend};
-use super::partition::{Partition, scattered};
+use super::partition::Partition;
 use super::split::{Move, attempts};
 use super::{Model, Query, Stored};
 use crate::Result;
@@ -119,25 +120,6 @@ impl<'a> Hmm<'a> {
         }
         Ok(())
     }
-
-    /// A state reached from `labels` that err on the side of too many states.
-    fn settled(&self, labels: Vec<u32>, path: &mut Path) -> Result<State> {
-        let [concentration, stickiness, oracle_concentration] =
-            self.given.map(|x| x.unwrap_or(1.0));
-        let urns = Urns {
-            concentration,
-            stickiness,
-            oracle_concentration,
-            weights: Vec::new(),
-            rest: 1.0,
-        };
-        let mut state = self.state(labels, self.base.clone(), urns)?;
-        state.urns.weights =
-            vec![1.0 / state.partition.clusters() as f64; state.partition.clusters()];
-        (0..15).try_for_each(|_| self.resample(&mut state, path))?;
-        (0..15).try_for_each(|_| self.sweep(&mut state, path))?;
-        Ok(state)
-    }
 }
 
 impl Chain for Hmm<'_> {
@@ -154,18 +136,8 @@ impl Chain for Hmm<'_> {
 }
 
 impl Model for Hmm<'_> {
-    /// The better of two attempts: one groups like values, and the other stretches of time.
     fn start(&self, path: &mut Path) -> Result<State> {
-        const STRETCH: usize = 16;
-        let seeds = (1 + self.data.rows() / 20).min(20);
-        let by_value = self.settled(scattered(self.data, seeds, path)?, path)?;
-        let by_value = State { filter: Filter::default(), ..by_value };
-        let mut labels = vec![0; self.data.rows()];
-        for stretch in labels.chunks_mut(STRETCH) {
-            stretch.fill(path.rng.random_range(0..seeds as u32));
-        }
-        let by_time = self.settled(labels, path)?;
-        Ok(if by_time.fit > by_value.fit { by_time } else { by_value })
+        start::start(self, path)
     }
 
     fn load(&self, Stored { labels, numbers }: Stored) -> Result<State> {
@@ -200,8 +172,6 @@ impl Model for Hmm<'_> {
         let Some(&last) = partition.labels.last() else {
             return Blend { weights: vec![1.0], laws };
         };
-        let balls = urns.balls(last as usize, counts);
-        let total: f64 = balls.iter().sum();
-        Blend { weights: balls.iter().map(|each| each / total).collect(), laws }
+        Blend { weights: urns.mean_row(last as usize, counts), laws }
     }
 }

@@ -9,6 +9,10 @@ use crate::numerics::random;
 use crate::numerics::special::ln_rising;
 use crate::species::{PitmanYor, slice_step};
 
+/// The rate of the exponential prior of the oracle's concentration. Copies of a state fit as well
+/// as the state, so only a prior that keeps this small lets the data's own number show.
+pub const ORACLE_RATE: f64 = 20.0;
+
 /// How often each state followed each other. The last row counts the sequences' first states.
 #[derive(Clone, Debug)]
 pub struct Counts {
@@ -81,13 +85,19 @@ impl Urns {
     }
 
     /// The Dirichlet parameters of the row of `from`, with the rest last.
-    pub fn balls(&self, from: usize, counts: &Counts) -> Vec<f64> {
+    fn balls(&self, from: usize, counts: &Counts) -> Vec<f64> {
         let mut balls: Vec<_> = (0..self.weights.len()).map(|to| self.prior(from, to)).collect();
         if from < counts.states {
             add_scaled(&mut balls, 1.0, counts.row(from));
         }
         balls.push(self.concentration * self.rest);
         balls
+    }
+
+    pub fn mean_row(&self, from: usize, counts: &Counts) -> Vec<f64> {
+        let balls = self.balls(from, counts);
+        let total: f64 = balls.iter().sum();
+        balls.iter().map(|each| each / total).collect()
     }
 
     /// A draw of each listed state's transition probabilities, with the rest last.
@@ -128,6 +138,9 @@ impl Urns {
     /// Draws the settings to `learn` and the oracle's weights, by way of the black balls drawn.
     pub fn update(&mut self, counts: &Counts, learn: [bool; 3], rng: &mut Stream) {
         let states = counts.states;
+        if learn[0] && learn[1] {
+            self.rescale(counts, rng);
+        }
         let (mut asked, mut stuck) = (counts.row(states).to_vec(), 0.0);
         let mut black = 0.0;
         for from in 0..states {
@@ -157,7 +170,7 @@ impl Urns {
             let all = asked.iter().sum();
             let density = |log: f64| {
                 let rule = PitmanYor { discount: 0.0, concentration: log.exp() };
-                rule.log_weight(all, states as f64) + log - log.exp()
+                rule.log_weight(all, states as f64) + log - ORACLE_RATE * log.exp()
             };
             self.oracle_concentration =
                 slice_step(self.oracle_concentration.ln(), 2.0, density, rng).exp();
@@ -165,6 +178,24 @@ impl Urns {
         let Self { concentration, oracle_concentration, .. } = *self;
         self.weights = Hierarchy { concentration, oracle_concentration }.weights(&asked, rng);
         self.rest = self.weights.pop().expect("the rest comes last");
+    }
+
+    /// Scales the concentration and the stickiness together. The data fix their ratio far better
+    /// than their sum, so one at a time they would creep.
+    fn rescale(&mut self, counts: &Counts, rng: &mut Stream) {
+        let settings = [self.concentration, self.stickiness];
+        let density = |log: f64| {
+            let factor = log.exp();
+            let row = |from: usize| {
+                let cells = counts.row(from).iter().enumerate();
+                cells.map(|(to, &n)| ln_rising(factor * self.prior(from, to), n)).sum::<f64>()
+                    - ln_rising(factor * (settings[0] + settings[1]), counts.row(from).iter().sum())
+            };
+            let prior: f64 = settings.iter().map(|x| log - 2.0 * (factor * x).ln_1p()).sum();
+            prior + (0..counts.states).map(row).sum::<f64>()
+        };
+        let factor = slice_step(0.0, 2.0, density, rng).exp();
+        [self.concentration, self.stickiness] = settings.map(|x| factor * x);
     }
 
     /// The terms of a path's log probability that involve either of two states.
@@ -192,16 +223,17 @@ pub struct Dealer<'a> {
     counts: &'a Counts,
     begins: &'a [bool],
     sides: [usize; 2],
-    /// The transitions into and out of the visits dealt so far, and each side's departures.
+    /// The transitions into and out of the visits dealt before the `last` batch.
     seen: Counts,
-    departures: [f64; 2],
-    last: Option<usize>,
+    last: Vec<u32>,
+    /// From each row, the weight of going to each side.
+    entering: Vec<[f64; 2]>,
 }
 
 impl<'a> Dealer<'a> {
     pub fn new(urns: &'a Urns, counts: &'a Counts, begins: &'a [bool], sides: [usize; 2]) -> Self {
         let seen = Counts::zeros(urns.weights.len());
-        Self { urns, counts, begins, sides, seen, departures: [0.0; 2], last: None }
+        Self { urns, counts, begins, sides, seen, last: Vec::new(), entering: Vec::new() }
     }
 
     /// The row that led to `time`, and the state after it, if any.
@@ -212,49 +244,62 @@ impl<'a> Dealer<'a> {
         (from, goes_on.then(|| labels[time + 1] as usize))
     }
 
-    /// The transition into the visit at `time`, and the one out if that leaves both sides.
-    #[inline]
-    fn transitions(&self, labels: &[u32], time: usize) -> [Option<(usize, usize)>; 2] {
-        let ((from, to), own) = (self.neighbours(labels, time), labels[time] as usize);
-        [Some((from, own)), to.filter(|to| !self.sides.contains(to)).map(|to| (own, to))]
+    /// Counts the transition into each visit, and the one out if that leaves both sides.
+    fn count(&self, labels: &[u32], times: &[u32], counts: &mut Counts) {
+        for &time in times {
+            let ((from, to), own) = (self.neighbours(labels, time as usize), labels[time as usize]);
+            *counts.cell(from, own as usize) += 1.0;
+            if let Some(to) = to.filter(|&to| to != self.sides[0] && to != self.sides[1]) {
+                *counts.cell(own as usize, to) += 1.0;
+            }
+        }
     }
 }
 
 impl Prior for Dealer<'_> {
     const SHUFFLED: bool = false;
 
-    #[inline]
-    fn guide(&mut self, labels: &[u32], time: usize, _: [f64; 2]) -> [f64; 2] {
-        if let Some(last) = self.last.replace(time) {
-            for (from, to) in self.transitions(labels, last).into_iter().flatten() {
-                *self.seen.cell(from, to) += 1.0;
-                (0..2)
-                    .for_each(|side| self.departures[side] += f64::from(from == self.sides[side]));
-            }
-        }
-        let balls = |from: usize, to: usize| self.seen.row(from)[to] + self.urns.prior(from, to);
-        let ((from, to), [a, b]) = (self.neighbours(labels, time), self.sides);
+    /// The backward pass of a chain of two states, through each run of visits.
+    fn look_ahead(&mut self, labels: &[u32], batch: &[u32], likelihoods: &mut [[f64; 2]]) {
+        let mut seen = self.seen.clone();
+        self.count(labels, &self.last, &mut seen);
+        let [a, b] = self.sides;
+        let balls = |from: usize, to: usize| seen.row(from)[to] + self.urns.prior(from, to);
+        self.entering = (0..=seen.states).map(|from| [balls(from, a), balls(from, b)]).collect();
         let start = self.urns.concentration + self.urns.stickiness;
-        [0, 1].map(|side| {
-            let (own, total) = (self.sides[side], self.departures[side] + start);
-            // The next visit is not dealt yet, so its side must not be looked at.
-            let onward = match to {
-                Some(to) if to == a || to == b => balls(own, a) + balls(own, b),
-                Some(to) => balls(own, to),
-                None => total,
+        let totals = self.sides.map(|side| start + seen.row(side).iter().sum::<f64>());
+        let leaving: Vec<_> = (0..seen.states)
+            .map(|to| [balls(a, to) / totals[0], balls(b, to) / totals[1]])
+            .collect();
+        // The side of a visit that is not dealt yet must not be looked at.
+        let (mut next, mut ahead) = (0, [1.0; 2]);
+        for (&time, own) in batch.iter().zip(likelihoods).rev() {
+            let onward = match self.neighbours(labels, time as usize).1 {
+                Some(to) if to == a || to == b => {
+                    let [x, y] = if next == time + 1 { ahead } else { [1.0; 2] };
+                    [x * leaving[a][0] + y * leaving[b][0], x * leaving[a][1] + y * leaving[b][1]]
+                }
+                Some(to) => leaving[to],
+                None => [1.0; 2],
             };
-            balls(from, own) * onward / total
-        })
+            *own = [own[0] * onward[0] + 1e-100, own[1] * onward[1] + 1e-100];
+            if own[0] + own[1] < 1e-10 {
+                *own = own.map(|weight| weight / (own[0] + own[1]));
+            }
+            (next, ahead) = (time, *own);
+        }
+        (self.seen, self.last) = (seen, batch.to_vec());
+    }
+
+    #[inline]
+    fn guide(&self, labels: &[u32], time: usize, _: [f64; 2]) -> [f64; 2] {
+        self.entering[self.neighbours(labels, time).0]
     }
 
     fn apart(&self, labels: &[u32], dealt: &[u32], _: [f64; 2]) -> f64 {
         let ([a, b], states) = (self.sides, self.seen.states);
         let mut apart = self.counts.renamed(states, |x| (dealt.is_empty() || x != a).then_some(x));
-        for &time in dealt {
-            for (from, to) in self.transitions(labels, time as usize).into_iter().flatten() {
-                *apart.cell(from, to) += 1.0;
-            }
-        }
+        self.count(labels, dealt, &mut apart);
         let together = apart.renamed(states, |x| Some(if x == b { a } else { x }));
         let merged = self.urns.clone().merged(a, b);
         // The density of the oracle's weights, and the Jacobian of dividing one uniformly.
