@@ -1,7 +1,7 @@
 """What the rules with one sequence for each group share."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from finetti._engine import Job, stacked
 from finetti._groups import _data
 from finetti._predictive import Predictive
 from finetti._rule import BaseRule, Request
+from finetti._species._next import Unordered
 from finetti._types import Labels, Rng
 
 if TYPE_CHECKING:
@@ -67,11 +68,11 @@ class GroupedRule(BaseRule[State]):
             )
 
 
-class Round(Predictive):
+class Round(Unordered):
     """The joint law of the next observations, one from each group."""
 
-    def __init__(self, rule: Any, exact: bool = True) -> None:
-        self._rule, self.exact = rule, exact
+    def __init__(self, rule: Any) -> None:
+        self._rule = rule
 
     def pmf(self, x: Any) -> Any:
         """The probability of a row with an entry for each group, or of each of several rows."""
@@ -85,8 +86,3 @@ class Round(Predictive):
     def _sample(self, count: int, rng: "np.random.Generator") -> NDArray[Any]:
         rows: NDArray[Any] = self._rule.simulate(1, paths=count, rng=rng)[:, 0]
         return rows
-
-    def _undefined(self, *_: Any) -> NoReturn:
-        raise TypeError("a round of several groups has only pmf and rvs; use predictive(group)")
-
-    pdf = cdf = mean = var = _pmf = _pdf = _cdf = _ppf = _undefined

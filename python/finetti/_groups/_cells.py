@@ -1,7 +1,6 @@
 """How often each group has seen each species, stored only where it has."""
 
 from dataclasses import dataclass, field
-from itertools import count, islice
 from numbers import Integral
 from typing import Any, Self
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from finetti import _inputs
 from finetti._groups import _data
+from finetti._species._abundances import new_names
 from finetti._types import Array, Indices, Labels
 
 _MOST_IN_A_CELL, _MOST_IN_ALL = 1e8, 2e9
@@ -74,10 +74,9 @@ class Cells:
         """The species and `more` new ones: the next whole numbers, or "new 1", "new 2", ..."""
         species: tuple[Any, ...] = self.species
         if all(isinstance(label, Integral) for label in species):
-            return (*species, *islice(count(max(species, default=-1) + 1), more))
-        taken = set(species)
-        names = (name for number in count(1) if (name := f"new {number}") not in taken)
-        return (*species, *islice(names, more))
+            first = max(species, default=-1) + 1
+            return (*species, *range(first, first + more))
+        return (*species, *new_names(species, more))
 
 
 def _from_table(counts: Any, groups: Any) -> tuple[Labels, Labels, Indices, Indices, Array]:

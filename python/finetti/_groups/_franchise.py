@@ -12,12 +12,14 @@ from finetti import _arguments, _chains, _core, _inputs
 from finetti._chains import Chains, ChainState, Kernel, Pace
 from finetti._engine import PLAIN_RUN, Job, Run
 from finetti._groups import _data
-from finetti._groups._base import GroupedRule, Round
+from finetti._groups._base import GroupedRule
 from finetti._groups._cells import Cells
 from finetti._groups._targets import NewGroup, SharedSpecies, Tables
 from finetti._posterior import Axis, Layout, Part
-from finetti._predictive import Categorical, Predictive
+from finetti._predictive import Categorical
 from finetti._rule import Answer, Request
+from finetti._species._next import Unordered, each_label
+from finetti._species._targets import NewSpecies, _threshold
 from finetti._storage import pack, unpack
 from finetti._targets import Parameters, Shares, Target
 from finetti._types import Array, Labels, Rng
@@ -42,15 +44,26 @@ class _State(NamedTuple):
     chains: Chains | None
 
 
-class NextSpecies(Categorical):
-    """The law of a group's next species. Its last label stands for any that no group has seen."""
+class NextInGroup(Unordered):
+    """A group's next species. A label that the data lack stands for any new species.
+
+    Attributes:
+        probabilities: The probability of each species that some group has seen.
+        discovery: The probability of a species that no group has seen.
+    """
 
     exact = False
 
     def __init__(self, labels: Labels, chances: Array) -> None:
-        super().__init__(labels, chances)
-        self.labels, self.probabilities = labels, chances
-        self.new = float(chances[-1])
+        self._law, self.discovery = Categorical(labels, chances), float(chances[-1])
+        self.probabilities = dict(zip(labels[:-1], chances[:-1].tolist(), strict=True))
+
+    def pmf(self, x: Any) -> Any:
+        single = isinstance(x, Hashable) and not isinstance(x, range)
+        return each_label(x, lambda label: self.probabilities.get(label, self.discovery), single)
+
+    def _sample(self, count: int, rng: "np.random.Generator") -> NDArray[Any]:
+        return self._law._sample(count, rng)
 
 
 class Franchise(GroupedRule[_State]):
@@ -72,6 +85,11 @@ class Franchise(GroupedRule[_State]):
         chains: How many Markov chains sample the tables.
         warm_up: Their sweeps in `fit`. By default they run until they agree.
     """
+
+    _incomparable = (
+        "a Franchise numbers new species in order of appearance, so its paths cannot be compared "
+        "value by value"
+    )
 
     def __init__(
         self,
@@ -147,17 +165,17 @@ class Franchise(GroupedRule[_State]):
 
     def predictive(
         self, group: Hashable = None, *, draws: int = 1000, rng: Rng = 0, threads: int | None = None
-    ) -> NextSpecies:
+    ) -> NextInGroup:
         """The law of the next species in `group` or, without one, in a new group.
 
-        Its `new` is the chance of a species that no group has seen. It is a mean over `draws`
+        Its `discovery` is the chance of a species that no group has seen. It is a mean over `draws`
         states of the chains, with a fixed seed unless `rng` gives another.
         """
         rule = self._snapshot()
         labels = rule._state.cells.with_new(1)
         index = len(rule.groups_) if group is None else _data.position(group, rule.groups_)
         reading = "chances", [index] * len(labels), list(range(len(labels)))
-        return NextSpecies(labels, rule._mean(reading, draws, rng, threads))
+        return NextInGroup(labels, rule._mean(reading, draws, rng, threads))
 
     def score(
         self,
@@ -236,7 +254,7 @@ class Franchise(GroupedRule[_State]):
         return Shares() if self.groups_ else Parameters()
 
     def _applicable(self) -> tuple[type[Target], ...]:
-        return Shares, NewGroup, SharedSpecies, Tables, Parameters
+        return Shares, NewGroup, NewSpecies, SharedSpecies, Tables, Parameters
 
     def _spread(self, targets: list[Target], request: Request) -> Answer:
         return self._answer(targets, request)
@@ -287,8 +305,10 @@ class Franchise(GroupedRule[_State]):
                 f"{name} grows without limit; give horizon=, the number of further observations "
                 "in each group"
             )
-        if not isinstance(target, SharedSpecies):
-            return ("new", [], []), Layout("new species", bounds=_COUNT)
+        if isinstance(target, NewSpecies):
+            times, name = _threshold(target, "new species")
+            return ("new", [], [times]), Layout(name, bounds=_COUNT)
+        assert isinstance(target, SharedSpecies)
         chosen = [_data.position(group, groups) for group in target.groups or ()] or everyone
         return ("shared", chosen, []), Layout("shared species", bounds=_COUNT)
 
@@ -304,8 +324,8 @@ class Franchise(GroupedRule[_State]):
         labels = self._state.cells.with_new(max(0, int(out.max()) + 1 - len(self.species_)))
         return _inputs.label_array(labels)[out.reshape(job.paths, steps, -1).astype(np.int64)]
 
-    def _forecast(self) -> Predictive:
-        return Round(self._snapshot(), exact=False)
+    def _forecast(self) -> NextInGroup:
+        raise ValueError("a Franchise refits its chains at every step; use score on held-out data")
 
     def _settings(self) -> dict[str, Any]:
         values = dict(zip(_PARAMETERS, (*self._levels[0], *self._levels[1]), strict=True))

@@ -393,7 +393,11 @@ def _mixes(
 
 
 def _kernel(model: Any, readings: list[tuple[str, int]], named: Array) -> Kernel:
-    return lambda *arguments: _core.groups.topics_sweep(model, (readings, named), *arguments)
+    return partial(_sweep, model, (readings, named))
+
+
+def _sweep(model: Any, question: Any, *arguments: Any) -> list[ChainState]:
+    return _core.groups.topics_sweep(model, question, *arguments)
 
 
 def _monitor(

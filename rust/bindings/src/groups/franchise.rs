@@ -58,7 +58,7 @@ impl<'py> State<'py> {
     }
 }
 
-/// Its kind, its groups and its species.
+/// Its kind, its groups, and its species or its threshold.
 #[derive(FromPyObject)]
 pub struct Asked(String, Vec<usize>, Vec<u32>);
 
@@ -68,7 +68,7 @@ fn reading(Asked(kind, groups, species): Asked) -> PyResult<Reading> {
         "tables" => Reading::Tables,
         "chances" => Reading::Chances(groups.into_iter().zip(species).collect()),
         "shares" => Reading::Shares(groups),
-        "new" => Reading::NewSpecies,
+        "new" => Reading::NewSpecies(species.first().copied().unwrap_or(1)),
         "shared" => Reading::SharedSpecies(groups),
         "steps" => Reading::Steps(groups),
         _ => return Err(PyValueError::new_err(format!("no reading {kind}"))),

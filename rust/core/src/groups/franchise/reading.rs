@@ -17,8 +17,8 @@ pub enum Reading {
     Chances(Vec<(usize, u32)>),
     /// For each of these groups, the share of each known species and then of all others.
     Shares(Vec<usize>),
-    /// How many species beyond the known ones the known groups draw.
-    NewSpecies,
+    /// How many species beyond the known ones the known groups draw at least this often.
+    NewSpecies(u32),
     /// How many species each of these known groups holds.
     SharedSpecies(Vec<usize>),
     /// The next species of these groups, taking turns.
@@ -32,7 +32,7 @@ impl Franchise<'_> {
     fn width(&self, reading: &Reading, horizon: Horizon) -> usize {
         match reading {
             Reading::Parameters => 4,
-            Reading::Tables | Reading::NewSpecies | Reading::SharedSpecies(_) => 1,
+            Reading::Tables | Reading::NewSpecies(_) | Reading::SharedSpecies(_) => 1,
             Reading::Chances(pairs) => pairs.len(),
             Reading::Shares(groups) => groups.len() * (self.known + 1),
             Reading::Steps(groups) => groups.len() * horizon.map_or(0, |(steps, _)| steps),
@@ -89,7 +89,7 @@ impl Franchise<'_> {
                         future.shares(group, out, path)?;
                     }
                 }
-                Reading::NewSpecies => out[0] = future.walked(path)?.discovered as f64,
+                Reading::NewSpecies(times) => out[0] = future.novel(*times, path)? as f64,
                 Reading::SharedSpecies(groups) => out[0] = future.shared(groups, path)? as f64,
                 Reading::Steps(groups) => {
                     let (mut walker, steps) =
@@ -192,6 +192,13 @@ impl<'a> Future<'a> {
         }
         self.shares.insert(group, out.to_vec());
         Ok(())
+    }
+
+    fn novel(&mut self, times: u32, path: &mut Path) -> Result<usize> {
+        let (known, walks) = (self.franchise.known, self.walked(path)?);
+        let mut counts = vec![0; known + walks.discovered];
+        walks.drawn.iter().flatten().for_each(|&species| counts[species as usize] += 1);
+        Ok(counts[known..].iter().filter(|&&count| count >= times).count())
     }
 
     fn shared(&mut self, groups: &[usize], path: &mut Path) -> Result<usize> {
