@@ -111,6 +111,9 @@ class Posterior(NDArrayOperatorsMixin):
         """Bounds that hold all the numbers at once, with probability `level`."""
         part = self._part
         ends = _sets.band(part.flat, _arguments.fraction("level", level), part.layout)
+        if part.normal:
+            low, high = (np.ravel(end) for end in self.interval(level))
+            ends = (low, high) if len(low) == 1 else (np.fmin(ends[0], low), np.fmax(ends[1], high))
         return Interval(*map(self._shaped, ends))
 
     def region(self, level: float = 0.95) -> Region:

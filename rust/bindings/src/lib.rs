@@ -42,12 +42,21 @@ mod _core {
     #[allow(non_upper_case_globals)]
     const __version__: &str = env!("CARGO_PKG_VERSION");
 
-    /// Makes each family's module importable by its full name.
+    /// Makes each family's module importable by its full name, so that its functions pickle.
     #[pymodule_init]
     fn register(core: &Bound<PyModule>) -> PyResult<()> {
         let modules = core.py().import("sys")?.getattr("modules")?;
-        let mut families = core.dict().iter().filter(|(_, item)| item.is_instance_of::<PyModule>());
-        families
-            .try_for_each(|(name, item)| modules.set_item(format!("finetti._core.{name}"), item))
+        for (name, item) in core.dict() {
+            let Ok(family) = item.cast::<PyModule>() else { continue };
+            let name = format!("finetti._core.{name}");
+            family.setattr("__name__", &name)?;
+            for (_, member) in family.dict() {
+                if member.is_instance_of::<pyo3::types::PyCFunction>() {
+                    member.setattr("__module__", &name)?;
+                }
+            }
+            modules.set_item(name, family)?;
+        }
+        Ok(())
     }
 }
