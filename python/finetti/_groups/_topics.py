@@ -28,13 +28,13 @@ if TYPE_CHECKING:
 
 _PARAMETERS = "concentration", "oracle_concentration", "word_concentration"
 _FEWEST_SWEEPS = 100
-# The longest default warm-up visits about this many tokens, within these numbers of sweeps.
-_MOST_VISITS, _MOST_SWEEPS = 1e8, (200, 6400)
-# Drawing the topics costs about this many visits for each word.
-_VISITS_PER_WORD = 50
+# The longest default warm-up, for the largest corpora and for the smallest.
+_MOST_SWEEPS = 200, 6400
+# Drawing a word's chances costs about as much as relabelling this many tokens.
+_TOKENS_PER_WORD = 50
 # On real text the small topics never settle. That matters to a fit only if the chains' log
-# probabilities differ by more than this for each token.
-_MATERIAL_GAP = 0.05
+# probabilities differ by this much for each token, beyond this much noise for each root of one.
+_MATERIAL_GAP, _NOISE = 0.05, 10
 _READINGS_OF_THE_MEANS = 50
 _DRAWS_PER_EFFECTIVE, _MOST_THINNING = 10, 20
 _UNNAMED = np.empty((0, 1))
@@ -262,7 +262,7 @@ class TopicModel(BaseRule[_Fit | None]):
         model = corpus.for_core(), self._fixed
         # Smaller topics come and go from sweep to sweep.
         fewest = math.ceil(math.sqrt(tokens) / 2)
-        sweeps = _FEWEST_SWEEPS, int(np.clip(_affordable(corpus), *_MOST_SWEEPS))
+        sweeps = _FEWEST_SWEEPS, int(np.clip(_MOST_SWEEPS[0] * _lightness(corpus), *_MOST_SWEEPS))
         chains = _chains.warm_up(
             lambda count, run: [_core.groups.topics_search(model, fewest, run)] * count,
             partial(_monitor, model),
@@ -289,7 +289,7 @@ class TopicModel(BaseRule[_Fit | None]):
             return True
         kernel = _kernel((fit.corpus.for_core(), self._fixed), [("fit", 0)], _UNNAMED)
         fits = fit.chains.draw(kernel, 1, Job(self._chain_count, 0, threads, False))
-        return bool(np.ptp(fits) > _MATERIAL_GAP * self.n_)
+        return bool(np.ptp(fits) > _MATERIAL_GAP * self.n_ + _NOISE * math.sqrt(self.n_))
 
     def _own_limit(self) -> Target:
         return Topics()
@@ -310,7 +310,7 @@ class TopicModel(BaseRule[_Fit | None]):
         readings, layouts = zip(*(self._plan(target) for target in targets), strict=True)
         ends = np.cumsum([math.prod(layout.shape) for layout in layouts])
         kernel = _kernel((fit.corpus.for_core(), self._fixed), list(readings), fit.topics)
-        most = min(_affordable(fit.corpus) / _FEWEST_SWEEPS, _MOST_THINNING)
+        most = min(_lightness(fit.corpus), _MOST_THINNING)
         thin = math.ceil(min(fit.chains.lag / _DRAWS_PER_EFFECTIVE, most))
         out = fit.chains.draw(kernel, int(ends[-1]), request.job, thin)
         parts = []
@@ -363,9 +363,9 @@ class TopicModel(BaseRule[_Fit | None]):
         return _Fit(corpus, Chains.load(state["chains"]), *map(unpack, state["means"]))
 
 
-def _affordable(corpus: Corpus) -> float:
-    """How many sweeps take a few seconds."""
-    return _MOST_VISITS / (len(corpus.words) + _VISITS_PER_WORD * len(corpus.vocabulary))
+def _lightness(corpus: Corpus) -> float:
+    """How many times the sweeps of a million tokens a corpus gets. A smaller one gets more."""
+    return math.sqrt(1e6 / (len(corpus.words) + _TOKENS_PER_WORD * len(corpus.vocabulary)))
 
 
 def _named_topics(corpus: Corpus, state: ChainState, fewest: int) -> Array:
