@@ -192,3 +192,17 @@ def test_a_billion_observations_keep_their_exact_mean_and_spread():
     leapt = rule.posterior(ft.NewSpecies(), horizon=10**9, draws=20_000, rng=1).draws
     assert_mean(leapt, (1000 / 0.6 + 11e6) * ((2e9 + 999.8) ** 0.6 / (1e9 + 999.8) ** 0.6 - 1))
     assert_same_law(leapt, rule.posterior(targets, horizon=10**9, rng=2)["new"].draws)
+
+
+@pytest.mark.parametrize(("species", "spread"), [(60_000, 1.5), (10**7, 4.5)])
+def test_the_normal_forecast_of_large_lognormal_counts_agrees_with_communities(species, spread):
+    rng = np.random.default_rng(0)
+    shares = np.exp(spread * stats.norm.isf(rng.random(200_000) * min(1, 200_000 / species)))[
+        :species
+    ]
+    rule = ft.FiniteLognormal().fit(counts=rng.multinomial(100_000, shares / shares.sum()))
+    quick = rule.posterior(ft.NewSpecies(), horizon=300_000, draws=40_000, rng=1)
+    targets = {"new": ft.NewSpecies(), "unseen": ft.UnseenMass()}
+    slow = rule.posterior(targets, horizon=300_000, rng=2)["new"]
+    assert_same_law(quick.draws, slow.draws)
+    assert quick.std == pytest.approx(slow.std, rel=5 / np.sqrt(2 * 3600))

@@ -91,8 +91,8 @@ def test_learning_integrates_over_the_stated_priors():
     excess = np.exp(logs := np.linspace(-14, 8, 441))
     concentration, n, k = excess - discounts, counts.sum(), len(counts)
     log = (
-        (k - 1) * np.log(discounts) + gammaln(excess / discounts + k - 1) - gammaln(excess / discounts)
-        - gammaln(concentration + n) + gammaln(concentration + 1)
+        (k - 1) * np.log(discounts) + gammaln(excess / discounts + k - 1)
+        - gammaln(excess / discounts) - gammaln(concentration + n) + gammaln(concentration + 1)
         + (gammaln(counts - discounts) - gammaln(1 - discounts)).sum(axis=1, keepdims=True)
         + np.log(0.25 * excess / 300 * 0.05) - 1.25 * np.log1p(excess)
     )  # fmt: skip

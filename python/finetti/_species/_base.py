@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from finetti import _arguments, _core, _inputs
-from finetti._engine import Job, Run
+from finetti._engine import PLAIN_RUN, Job
 from finetti._posterior import _plots
 from finetti._rule import Answer, BaseRule, Request
 from finetti._species._abundances import MOST_ITEMS, Abundances, allocate_codes, whole_numbers
@@ -40,11 +40,6 @@ class Fitted(Generic[Data]):
         if name not in self._known:
             self._known[name] = work()
         return self._known[name]  # type: ignore[no-any-return]
-
-
-def quiet_run() -> Run:
-    """For work in the core that draws nothing."""
-    return Job(1, 0, None, False).run()
 
 
 def pitman_yor(discount: object, concentration: object) -> tuple[float | None, float | None]:
@@ -239,7 +234,7 @@ class ModelRule(PartitionRule):
         return axes
 
     def _joins(self) -> Array:
-        return np.array(self._model.joins(quiet_run()))
+        return np.array(self._model.joins(PLAIN_RUN))
 
     def _applicable(self) -> tuple[type[Target], ...]:
         return COMMUNAL

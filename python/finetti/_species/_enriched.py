@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from finetti import _core, _inputs
 from finetti._arguments import show
-from finetti._engine import Job
+from finetti._engine import PLAIN_RUN, Job
 from finetti._rule import Answer, Request
 from finetti._species._abundances import (
     Abundances,
@@ -18,7 +18,7 @@ from finetti._species._abundances import (
     label_array,
     split_keys,
 )
-from finetti._species._base import Fitted, GrowingRule, quiet_run
+from finetti._species._base import Fitted, GrowingRule
 from finetti._species._next import Unordered, each_label
 from finetti._species._rules import PitmanYor
 from finetti._species._targets import COUNTED, Questions, Scene, Weights
@@ -196,7 +196,7 @@ class EnrichedUrn(GrowingRule[_Nest]):
 
     def predictive(self) -> NextPair:
         rule = self._snapshot()
-        return NextPair(rule, np.array(rule._model.chances(quiet_run())))
+        return NextPair(rule, np.array(rule._model.chances(PLAIN_RUN)))
 
     @property
     def _model(self) -> "_core.species.Enriched":

@@ -4,7 +4,6 @@ import hashlib
 import pickle
 from collections.abc import Callable
 from functools import cached_property
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from finetti._rule import Answer, Request
 from finetti._species._abundances import allocate_codes
 from finetti._species._base import Family, GibbsRule
 from finetti._species._targets import COMMUNAL, GrowthConstant, Reading
-from finetti._species._tilt import Tilt
+from finetti._species._tilt import MOST_ATTEMPTS, Tilt
 from finetti._targets import Target
 from finetti._types import Array
 
@@ -88,13 +87,14 @@ class GibbsType(GibbsRule):
         """Has each path proposed until its row of `trials` is accepted."""
         family: Family = "Proposal", self._discount, self._tilt.envelope[0]
         model, pending = _core.species.Model([family], self._seen.classes), np.ones(job.paths, bool)
-        for attempt in count():
+        for attempt in range(MOST_ATTEMPTS):
             key = hashlib.sha256(job.key + attempt.to_bytes(8)).digest()
             propose(model, pending, job.run()._replace(key=key, report=lambda _: None))
             pending[pending] = self._tilt.rejects(*trials[pending].T)
             job.report(job.paths - int(pending.sum()))
             if not pending.any():
                 return
+        raise ValueError("log_h accepts no future; it must give one value for each t, every time")
 
     def _answer(self, targets: list[Target], request: Request) -> Answer:
         questions, literal = self._questions(targets, request), request.method == "simulate"

@@ -16,6 +16,8 @@ _DEPTH = 36.0
 _MOST_PANELS = 2000
 _SAFETY = 0.01
 _LEAST_ACCEPTED = 1e-3
+# A path is rejected this often with a chance below exp(−50).
+MOST_ATTEMPTS = int(50 / _LEAST_ACCEPTED)
 
 
 @np.errstate(all="ignore")
@@ -69,10 +71,8 @@ class Tilt:
             if heights.max() == -np.inf:
                 raise ValueError("log_h is -inf wherever these data could have put the total mass")
             first, last = np.flatnonzero(heights >= heights.max() - _DEPTH)[[0, -1]]
-            if (
-                max(-x[first], x[last]) > 0.999 * _REACH
-                and heights[[0, -1]].max() > heights.max() - 25
-            ):
+            ends = heights[np.abs(x) > 0.999 * _REACH]
+            if (ends >= heights.max() - 25).any():
                 raise ValueError(
                     "h times the stable density does not vanish as t goes to 0 or to infinity, "
                     "within the range of floats; h must be integrable, and the discount not tiny"

@@ -70,7 +70,7 @@ pub struct Census {
 
 impl Census {
     pub fn new(tracking: Tracking, before: f64) -> Self {
-        let (groups, heaps, dust) = (Vec::with_capacity(128), Default::default(), Dust::default());
+        let (groups, heaps, dust) = (Vec::new(), Default::default(), Dust::default());
         Self { groups, heaps, dust, ordered: 0, tracking, before, added: 0.0 }
     }
 

@@ -102,11 +102,8 @@ impl<'a> Drafter<'a> {
         if self.heaped.blocks() > 0.0 {
             let total = self.heaped.items() - discount * self.heaped.blocks();
             let (mean, variance) = match source {
-                Source::Lognormal { .. } => {
-                    self.condensed.iter().fold((0.0, 0.0), |sums, class| {
-                        let (_, mean, variance) = rates(class.0).moments();
-                        (sums.0 + class.1 * mean, sums.1 + class.1 * variance)
-                    })
+                Source::Lognormal { centre, spread, .. } => {
+                    Rates::lognormal_total(centre, spread, &self.condensed)
                 }
                 _ => (total, total),
             };

@@ -12,7 +12,7 @@ use crate::numerics::random;
 use crate::numerics::special::{ln_gamma, ln_rising};
 
 /// A concentration or a number of species exceeds x with a prior chance of about x^−`TAIL`.
-const TAIL: f64 = 0.25;
+pub const TAIL: f64 = 0.25;
 const WIDEST_SPREAD: f64 = 10.0;
 /// The step that gives the generalized gamma's integral to twelve digits.
 const FINE: f64 = 1.0 / 256.0;

@@ -5,7 +5,8 @@ use super::community::{Detail, Drafter};
 use super::family::{Law, Source};
 use super::rarefaction::Rarefaction;
 use super::readings::{Reading, View};
-use super::urn::{Seats, Urn, Walker};
+use super::urn::{Seats, Urn};
+use super::walks::Walks;
 use super::{Model, Spectrum};
 use crate::Result;
 use crate::engine::{Engine, Path, Purpose};
@@ -13,8 +14,6 @@ use crate::error::require;
 use crate::numerics::random;
 
 const MOST_WALKED: f64 = 1e8;
-/// The most species that a path may list one by one.
-const MOST_NAMED: f64 = 1e7;
 
 pub struct Questions<'a> {
     seen: &'a Spectrum,
@@ -179,7 +178,7 @@ impl<'a> Questions<'a> {
         Ok(())
     }
 
-    /// Reads walks that were made elsewhere, whose species are numbered as [`simulate`]'s are.
+    /// Reads walks that were made elsewhere, whose species are numbered as in [`super::simulate`].
     pub fn read_walks(&self, engine: &mut Engine, walks: &[i64], out: &mut [f64]) -> Result<()> {
         let (seats, steps) = (Seats::new(self.seen), self.reach() as usize);
         require!(walks.len() * self.width == out.len() * steps, "each path needs {steps} steps");
@@ -217,6 +216,9 @@ impl<'a> Questions<'a> {
         let cost = self.cost()
             + 10.0 * steps
             + if simple && model.has_urn() { 0.0 } else { drafter.cost() };
+        let only_counts = self.each().all(|reading| !matches!(reading, Reading::Parameters));
+        let at_once = simple && only_counts && !literal && self.stops.len() == 1;
+        let forecast = if at_once { model.forecast(reach) } else { None };
         let purpose = if literal { Purpose::Walk } else { Purpose::Jump };
         engine.fill(purpose, cost, (out, self.width), |path, row| {
             if pending.is_some_and(|pending| !pending[path.slot]) {
@@ -224,13 +226,22 @@ impl<'a> Questions<'a> {
             }
             path.watch.check()?;
             let law = model.draw(&mut path.rng);
+            if let (Law::Lognormal { .. }, Some(forecast)) = (law, &forecast) {
+                self.read_count(reach, forecast.draw(&mut path.rng), path, row);
+                self.finish(None, [0.0; 2], path, row);
+                return Ok(());
+            }
             let source = law.source(&model.data, &mut path.rng);
             let mut origin = Origin { law, source, log_mass: f64::NAN };
             let counted = simple && (literal || source.unseen().is_infinite());
             let mut urn = Urn::new(source, &model.start).filter(|_| counted);
             let mut log_total = f64::NAN;
             if let Some(urn) = &mut urn {
-                self.count_blocks(urn, literal, path, row)?;
+                let advance = if literal { Urn::step_to } else { Urn::leap_to };
+                for &stop in &self.stops {
+                    advance(urn, self.seen.items() + stop, &mut path.rng, path.watch)?;
+                    self.read_count(stop, urn.blocks - self.seen.blocks(), path, row);
+                }
             } else if literal {
                 require!(reach <= MOST_WALKED, "a walk that lists its species takes at most {MOST_WALKED:e} steps; use method='auto'");
                 let mut walk = vec![0; reach as usize];
@@ -254,24 +265,13 @@ impl<'a> Questions<'a> {
         })
     }
 
-    fn count_blocks(
-        &self,
-        urn: &mut Urn,
-        literal: bool,
-        path: &mut Path,
-        row: &mut [f64],
-    ) -> Result<()> {
-        let mut census =
-            Census::new(Tracking { with_data: self.with_data, ..Tracking::ALL }, self.seen.items());
-        census.heaps[0] = Heap { species: self.seen.blocks(), ..Heap::default() };
-        for &stop in &self.stops {
-            let reach = if literal { Urn::step_to } else { Urn::leap_to };
-            reach(urn, census.before + stop, &mut path.rng, path.watch)?;
-            census.added = stop;
-            census.heaps[1].species = (urn.blocks - self.seen.blocks()).min(stop);
-            self.read(&census, false, None, path, row);
-        }
-        Ok(())
+    /// Reads a future of which only the `new` species in `stop` items are known.
+    fn read_count(&self, stop: f64, new: f64, path: &mut Path, row: &mut [f64]) {
+        let tracking = Tracking { with_data: self.with_data, ..Tracking::ALL };
+        let heaps =
+            [self.seen.blocks(), new.min(stop)].map(|species| Heap { species, ..Heap::default() });
+        let census = Census { heaps, added: stop, ..Census::new(tracking, self.seen.items()) };
+        self.read(&census, false, None, path, row);
     }
 }
 
@@ -294,69 +294,4 @@ impl Origin {
             (false, false) => view.richness(1.0, false) / total.ln(),
         }
     }
-}
-
-/// Literal walks. Seen species are numbered class after class, and new ones on as they appear.
-struct Walks<'a> {
-    model: &'a Model,
-    seats: Seats<'a>,
-    drafter: Drafter<'a>,
-}
-
-impl<'a> Walks<'a> {
-    fn new(model: &'a Model) -> Self {
-        let detail = Detail {
-            tracking: Tracking::ALL,
-            named: true,
-            composed: false,
-            sticks: 0,
-            horizon: 0.0,
-        };
-        Self { model, seats: Seats::new(&model.start), drafter: Drafter::new(model, detail) }
-    }
-
-    /// Fills `out`, and returns the urn at the end if there is one.
-    fn fill(&self, source: Source, path: &mut Path, out: &mut [i64]) -> Result<Option<Urn>> {
-        // Before any data, the first item is the one that the model starts from.
-        let skipped = usize::from(self.model.seen.items() == 0.0).min(out.len());
-        let (first, rest) = out.split_at_mut(skipped);
-        first.fill(0);
-        if let Some(urn) = Urn::new(source, &self.model.start) {
-            return Walker::new(urn, &self.seats).finish(rest, &mut path.rng, path.watch).map(Some);
-        }
-        let named = self.model.start.blocks();
-        require!(
-            named <= MOST_NAMED,
-            "a walk under lognormal weights lists each species, and the limit is {MOST_NAMED:e}"
-        );
-        let (census, _) = self.drafter.draw(source, &mut path.rng, path.watch)?;
-        census.walk(named as usize, rest, &mut path.rng, path.watch).map(|()| None)
-    }
-}
-
-/// Fills `out` with the species of each path's next `steps` items.
-///
-/// With `pending`, only those paths are drawn, and each has two more columns for the bits of a
-/// [`Reading::Trial`].
-pub fn simulate(
-    engine: &mut Engine,
-    model: &Model,
-    steps: usize,
-    pending: Option<&[bool]>,
-    out: &mut [i64],
-) -> Result<()> {
-    let (walks, width) = (Walks::new(model), steps + if pending.is_some() { 2 } else { 0 });
-    let cost =
-        500.0 + 8.0 * steps as f64 + if model.has_urn() { 0.0 } else { walks.drafter.cost() };
-    engine.fill(Purpose::Walk, cost, (out, width), |path, row| {
-        if pending.is_none_or(|pending| pending[path.slot]) {
-            let source = model.draw(&mut path.rng).source(&model.data, &mut path.rng);
-            let (walk, trial) = row.split_at_mut(steps);
-            if let (Some(urn), [log_total, slack]) = (walks.fill(source, path, walk)?, trial) {
-                *log_total = urn.log_total_mass(&mut path.rng).to_bits() as i64;
-                *slack = random::exponential(&mut path.rng).to_bits() as i64;
-            }
-        }
-        Ok(())
-    })
 }

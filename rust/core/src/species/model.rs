@@ -2,6 +2,7 @@
 
 use super::Spectrum;
 use super::family::{Data, Family, Law, Likelihood};
+use super::forecast::Forecast;
 use super::quadrature::{Grid, ROUGHLY, Surface};
 use crate::Result;
 use crate::engine::{Engine, Stream};
@@ -103,6 +104,17 @@ impl Model {
     /// Whether each of its futures is an urn's, which is far cheaper than a community.
     pub(super) fn has_urn(&self) -> bool {
         self.hopeful().all(|each| !matches!(each.0.family, Family::Lognormal { .. }))
+    }
+
+    /// The lognormal family's law of the new species in so many items, if it is nearly normal.
+    pub(super) fn forecast(&self, horizon: f64) -> Option<Forecast> {
+        let (surface, grid, _) =
+            self.hopeful().find(|each| matches!(each.0.family, Family::Lognormal { .. }))?;
+        Forecast::new(
+            |first, second| surface.law(grid.quantile(first, second)),
+            &self.data,
+            horizon,
+        )
     }
 
     /// The posterior as weighted laws.

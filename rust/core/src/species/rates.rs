@@ -140,6 +140,14 @@ impl Rates {
         (height + (scale * sums[0]).ln(), mode + shift, sums[2] / sums[0] - shift * shift)
     }
 
+    /// The mean and the variance of the total rate of lognormal species with these weighted counts.
+    pub fn lognormal_total(centre: f64, spread: f64, counts: &[(f64, f64)]) -> (f64, f64) {
+        counts.iter().fold((0.0, 0.0), |sums, &(count, species)| {
+            let (_, mean, variance) = Self::lognormal(centre, spread, count).moments();
+            (sums.0 + species * mean, sums.1 + species * variance)
+        })
+    }
+
     /// Shows `cell` each rate and its number of species. Gamma rates below `floor` become dust.
     pub fn deal(
         &self,
