@@ -155,6 +155,10 @@ def test_every_layout_gives_one_fit():
         assert_array_equal(rule.posterior(draws=5, rng=0).draws, expected)
 
 
+def test_labels_of_mixed_kinds_stay_what_they_were():
+    assert ft.Franchise(warm_up=2).fit({"p": [1, "1", (2, 3)]}).species_ == (1, "1", (2, 3))
+
+
 @pytest.mark.parametrize("concentration", [1e-6, 1e9])
 @pytest.mark.parametrize("discount", [0, 0.5])
 def test_extreme_concentrations_give_shares_that_sum_to_one(concentration, discount):

@@ -158,6 +158,7 @@ def test_extreme_concentrations_give_topics_that_sum_to_one(concentration):
     [
         (["two words"], "split text into words"),
         ([1, 2], "list of tokens"),
+        ([[(0, 2), (5, 1)]], "a word and its count"),
         ([["a", None]], "1 missing"),
         ([[], []], "at least one token"),
         (np.array([[0, 2, 1], [3, 0, 0]]), "tokens or counts"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from itertools import chain
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -36,6 +36,11 @@ class Corpus:
             tokens, lengths = _flattened(documents)
         _check_size(lengths)
         vocabulary, words = _inputs.encode("the tokens of documents", tokens)
+        if vocabulary and all(map(_is_tally, vocabulary)):
+            raise TypeError(
+                f"documents hold pairs such as {show(vocabulary[0])}, which look like a word and "
+                "its count; repeat each word, or put the counts in a sparse matrix"
+            )
         return cls(vocabulary, words.astype(np.uint32), lengths, True)
 
     @classmethod
@@ -118,11 +123,7 @@ def _flattened(documents: Any) -> tuple[Any, Indices]:
             f"each document, got {show(documents)}"
         )
     listed = [_tokens(index, document) for index, document in enumerate(documents)]
-    lengths = np.fromiter(map(len, listed), np.int64, len(listed))
-    kinds = {getattr(tokens, "dtype", None) for tokens in listed if len(tokens)}
-    if len(kinds) == 1 and next(iter(kinds)) is not None:
-        return np.concatenate([tokens for tokens in listed if len(tokens)]), lengths
-    return list(chain.from_iterable(listed)), lengths
+    return _data.end_to_end(listed), np.fromiter(map(len, listed), np.int64, len(listed))
 
 
 def _tokens(index: int, document: Any) -> Any:
@@ -132,6 +133,10 @@ def _tokens(index: int, document: Any) -> Any:
             f"{show(document)}; split text into words first, and put counts in a sparse matrix"
         )
     return document if type(document) in (list, tuple, np.ndarray) else list(document)
+
+
+def _is_tally(token: object) -> bool:
+    return isinstance(token, tuple) and len(token) == 2 and isinstance(token[1], Real)
 
 
 def _refuse_counts(rows: NDArray[Any]) -> None:

@@ -40,9 +40,15 @@ def grouped(x: Any, groups: object, known: Labels) -> Grouped:
         _inputs.label_column(f"group {show(key)} of x", each) for key, each in columns.items()
     ]
     labels, order = _inputs.encode("the groups of x", list(columns))
-    alike = len({getattr(each, "dtype", index) for index, each in enumerate(sequences)}) == 1
-    values = np.concatenate(sequences) if alike else list(chain.from_iterable(sequences))
-    return Grouped(values, labels, np.repeat(order, [len(each) for each in sequences]))
+    return Grouped(end_to_end(sequences), labels, np.repeat(order, list(map(len, sequences))))
+
+
+def end_to_end(sequences: list[Any]) -> Any:
+    """One column. Only arrays of one type are joined as arrays, since NumPy would recast labels."""
+    filled = [each for each in sequences if len(each)]
+    if all(type(each) is np.ndarray for each in filled) and len({a.dtype for a in filled}) == 1:
+        return np.concatenate(filled)
+    return list(chain.from_iterable(filled))
 
 
 def _columns(x: Any, known: Labels) -> dict[Hashable, Any]:

@@ -52,10 +52,7 @@ impl Chain for Search<'_> {
                 model.sweeps(state, SWEEPS_AFTER_MERGE, path)?;
             }
             let now = state.sizes.iter().filter(|&&size| size >= fewest).count();
-            if now <= found + found / 20
-                || splits == MOST_SPLITS
-                || !model.has_room(3 * state.sizes.len())
-            {
+            if now <= found || splits == MOST_SPLITS || !model.has_room(3 * state.sizes.len()) {
                 break;
             }
             found = now;
