@@ -9,15 +9,22 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets, type_of_target, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import finetti as ft
-from finetti import _inputs
+from finetti import _arguments, _inputs
 from finetti._arguments import listing
 from finetti._types import Array
 
-__all__ = ["OnlineGLMClassifier", "OnlineGLMRegressor"]
+__all__ = [
+    "CopulaClassifier",
+    "CopulaRegressor",
+    "OnlineGLMClassifier",
+    "OnlineGLMRegressor",
+    "QuantileRegressor",
+]
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
@@ -181,3 +188,61 @@ class OnlineGLMRegressor(RegressorMixin, _Linear):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = self.family == "poisson"
         return tags
+
+
+class _Copula(_Estimator):
+    _kind: type[ft.CopulaClassifier | ft.CopulaRegression]
+
+    def __init__(self, correlation: Any = None, orders: int = 10, random_state: Any = 0) -> None:
+        self.correlation, self.orders, self.random_state = correlation, orders, random_state
+
+    def _fitted(self, X: Any, y: Array) -> Any:
+        seed = self.random_state
+        if not isinstance(seed, int | np.integer | np.random.Generator):
+            seed = check_random_state(seed).randint(2**31)
+        return self._kind(self.correlation, self.orders).fit(X, y, rng=seed)
+
+
+class CopulaClassifier(_Classifier, _Copula):
+    """`finetti.CopulaClassifier`. `random_state` shuffles its orders."""
+
+    _kind = ft.CopulaClassifier
+
+    def _second(self, rows: Array) -> Array:
+        return np.asarray(self.rule_.predict_proba(rows)[:, 1])
+
+
+class CopulaRegressor(RegressorMixin, _Copula):  # type: ignore[misc]
+    """`finetti.CopulaRegression`, which predicts the mean. `random_state` shuffles its orders."""
+
+    _kind = ft.CopulaRegression
+
+    def predict(self, X: Any) -> Array:
+        rows = self._rows(X)
+        return np.asarray(self.rule_.predict(rows))
+
+
+class QuantileRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+    """Linear regression of one `quantile` by `finetti.QuantileRule`, with no penalty."""
+
+    def __init__(
+        self, quantile: float = 0.5, step: Literal["converged", "constant"] = "converged"
+    ) -> None:
+        self.quantile, self.step = quantile, step
+
+    def predict(self, X: Any) -> Array:
+        return np.asarray(self._rows(X) @ self.coef_ + self.intercept_)
+
+    def posterior(self, target: Any = None, **options: Any) -> ft.Posterior:
+        """By default, that of the intercept and `coef_`."""
+        return super().posterior(
+            ft.Quantile(self.quantile) if target is None else target, **options
+        )
+
+    def _fitted(self, X: Any, y: Array) -> ft.QuantileRule:
+        rule = ft.QuantileRule(self.step)
+        level = _arguments.real("quantile", self.quantile, *rule.levels_[[0, -1]])
+        rule.fit(X, y)
+        found = np.array([np.interp(level, rule.levels_, term) for term in rule.coefficients_.T])
+        self.intercept_, self.coef_ = float(found[0]), found[1:]
+        return rule

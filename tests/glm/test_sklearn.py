@@ -6,13 +6,26 @@ import sys
 import finetti as ft
 import numpy as np
 import pytest
-from finetti.sklearn import OnlineGLMClassifier, OnlineGLMRegressor
+from finetti.sklearn import (
+    CopulaClassifier,
+    CopulaRegressor,
+    OnlineGLMClassifier,
+    OnlineGLMRegressor,
+    QuantileRegressor,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_breast_cancer, load_diabetes
 from sklearn.linear_model import LinearRegression
 from sklearn.utils.estimator_checks import check_estimator
 
-ESTIMATORS = [OnlineGLMClassifier(), OnlineGLMRegressor(), OnlineGLMRegressor("poisson")]
+ESTIMATORS = [
+    OnlineGLMClassifier(),
+    OnlineGLMRegressor(),
+    OnlineGLMRegressor("poisson"),
+    CopulaClassifier(orders=2),
+    CopulaRegressor(orders=2),
+    QuantileRegressor(),
+]
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
@@ -40,6 +53,14 @@ def test_the_classifier_streams_text_labels_one_class_at_a_time():
     assert streamed.score(X, labels) > 0.9
     with pytest.raises(ValueError, match="only 'benign', 'malignant'"):
         streamed.partial_fit(X[:1], ["other"])
+
+
+def test_the_quantile_regressor_leaves_its_share_below():
+    X, y = load_diabetes(return_X_y=True)
+    fitted = QuantileRegressor(0.8).fit(X, y)
+    assert np.mean(y < fitted.predict(X)) == pytest.approx(0.8, abs=0.02)
+    post = fitted.posterior(draws=400, rng=0)
+    assert np.all(np.abs(post.mean - [fitted.intercept_, *fitted.coef_]) < 0.3 * post.std)
 
 
 def test_finetti_itself_does_not_load_scikit_learn():

@@ -62,6 +62,7 @@ class Model:
 class CopulaRule(Streaming[Model]):
     _conditional: ClassVar[bool] = True
     _classes: ClassVar[bool] = False
+    _sharpening: ClassVar[float] = 9.0
 
     def __init__(self, correlation: object = None, orders: int = 10) -> None:
         self._correlation: float | list[float] | None = None
@@ -174,11 +175,28 @@ class CopulaRule(Streaming[Model]):
                 f"{_MOST_QUADRATIC:,} rows, got {count:,}; fit a sample of them"
             )
 
+    def _future_kernels(self) -> Kernels:
+        """With several columns and learned correlations, the future's kernels are sharper.
+
+        Many passes of one kernel resolve finer detail than a single pass does, and the fit keeps
+        the noise of its first, large steps. Futures with the same kernel vary too little to cover
+        either. Any kernel keeps them a martingale around the fit. Simulation set the powers.
+        """
+        kernels = self._fitted().kernels
+        if self._correlation is not None or len(kernels.correlations) == 1 or self.n_ == 0:
+            return kernels
+        power = min(0.5, self._sharpening / np.sqrt(self.n_))
+        correlations = np.maximum(kernels.correlations, 0.1) ** power
+        if self._conditional:
+            correlations[:-1] *= np.ptp(self._state.rows[:, :-1], axis=0) > 0
+        return kernels._replace(correlations=correlations.clip(max=MOST_CORRELATION).tolist())
+
     def _notes(self) -> tuple[str, ...]:
         model, notes = self._fitted(), []
-        if min(model.kernels.correlations[model.kernels.covariates :]) < 0.6:
+        if self._correlation is not None and self.n_:
             notes.append(
-                "Below a correlation of 0.6 the rule is known to miscover; leave correlation=None."
+                "With a given correlation these are the published futures, which can miscover "
+                "badly; the default, correlation=None, guards against that."
             )
         return (*notes, *model.scale.notes())
 

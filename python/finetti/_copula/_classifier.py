@@ -70,7 +70,7 @@ class CopulaClassifier(CopulaRule):
         orders: How many shuffled orders of the data to average over; 1 means the given order.
     """
 
-    _classes = True
+    _classes, _sharpening = True, 6.0
 
     def fit(self, X: object, y: object, *, rng: Rng = 0, threads: int | None = None) -> Self:
         """Starts afresh from the table `X` and any two labels `y`. `rng` shuffles the orders."""
@@ -165,7 +165,7 @@ class CopulaClassifier(CopulaRule):
 
     def _answer(self, targets: list[Target], request: Request) -> Answer:
         refuse_methods(self, request)
-        kernels, job, parts = self._fitted().kernels, request.job, []
+        kernels, job, parts = self._future_kernels(), request.job, []
         future, atoms = Future.of(self.n_, request), self._chances(self._atoms(), plain(job))
         for target in targets:
             assert isinstance(target, MeanResponse)
@@ -184,7 +184,7 @@ class CopulaClassifier(CopulaRule):
 
     def _simulate(self, steps: int, job: Job) -> NDArray[Any]:
         """Each step is a row of X, followed by its class's position in `classes_`."""
-        kernels, X, remedy = self._fitted().kernels, self._atoms(), "ask for fewer paths or steps"
+        kernels, X, remedy = self._future_kernels(), self._atoms(), "ask for fewer paths or steps"
         out = allocate((job.paths, steps, X.shape[1] + 1), remedy)
         drawn = allocate((job.paths, 2 * steps), remedy)
         start = (*self._chances(X, plain(job)), len(X))

@@ -101,6 +101,11 @@ class CopulaDensity(CopulaRule):
         kernels = Kernels([max(_STREAM_CORRELATION, *model.kernels.correlations)])
         return replace(state, fit=replace(model, law=model.law._replace(kernels=kernels)))
 
+    def _examined(self) -> Self:
+        rule = super()._examined()
+        rule._correlation = rule._fitted().kernels.correlations
+        return rule
+
     def _prior(self) -> Model:
         given = self._correlation
         correlations = (
@@ -129,7 +134,14 @@ class CopulaDensity(CopulaRule):
         if populations and request.horizon is not None and future.steps == "pooled":
             future = future._replace(steps="blocks")
         read = self._read_line if on_line else self._read_table
-        return read(future, targets, request)._replace(asked=future.steps)
+        answer = read(future, targets, request)
+        notes = self._notes() + answer.notes
+        if self.n_ and any(isinstance(target, Density | Modes) for target in targets):
+            notes += (
+                "Intervals for a density leave out its smoothing error, which is largest in gaps "
+                "and at edges; those for a cdf or a quantile allow for it.",
+            )
+        return answer._replace(asked=future.steps, notes=notes)
 
     def _read_line(self, future: Future, targets: list[Target], request: Request) -> Answer:
         state, law = self._state, LineLaw(self._fitted(), plain(request.job))
@@ -149,7 +161,6 @@ class CopulaDensity(CopulaRule):
             ),
             data,
             names=state.names,
-            notes=self._notes(),
         )
         return read_line(futures, targets, request)
 
@@ -167,7 +178,7 @@ class CopulaDensity(CopulaRule):
         def follow(packed: bytes, paths: int, run: Run) -> tuple[Array, Array]:
             scores, density = start(packed)
             out = np.empty((paths, 2 * len(scores)))
-            _core.copula.curves(model.kernels, future, scores, out, run)
+            _core.copula.curves(self._future_kernels(), future, scores, out, run)
             cdfs, ratios = np.hsplit(out, 2)
             return cdfs, np.multiply(ratios, density, out=ratios)
 
@@ -186,7 +197,7 @@ class CopulaDensity(CopulaRule):
             else next(read)
             for target in targets
         ]
-        notes = self._notes()
+        notes: tuple[str, ...] = ()
         if others and request.horizon is None:
             notes += (
                 "In several dimensions, targets other than Density are drawn to first order in "
@@ -243,7 +254,7 @@ class CopulaDensity(CopulaRule):
         assert future.horizon is not None
         out = allocate((paths, future.horizon, self._width()), "ask for fewer paths or steps")
         _core.copula.walk(
-            self._fitted().kernels, future, np.empty((0, 1)), out.reshape(paths, -1), run
+            self._future_kernels(), future, np.empty((0, 1)), out.reshape(paths, -1), run
         )
         return out
 

@@ -99,7 +99,7 @@ class CopulaRegression(CopulaRule):
             target = target.target
         out = allocate((job.paths, *layout.shape), "ask for fewer draws or rows")
         numbers = out.reshape(job.paths, len(X), -1)
-        future, atoms = Future.of(self.n_, request), self._atoms()
+        kernels, future, atoms = self._future_kernels(), Future.of(self.n_, request), self._atoms()
         for first in range(0, len(X), _ROWS_AT_ONCE):
             rows = slice(first, first + _ROWS_AT_ONCE)
             laws = RegressionLaws(model, X[rows], plain(job))
@@ -107,9 +107,7 @@ class CopulaRegression(CopulaRule):
             for start, stop in batches(0, job.paths, scores.size):
                 found = np.empty((stop - start, 2 * scores.size))
                 tables = atoms, laws._standard, scores
-                _core.copula.conditional_futures(
-                    model.kernels, future, tables, found, job.run(start)
-                )
+                _core.copula.conditional_futures(kernels, future, tables, found, job.run(start))
                 found = found.reshape(stop - start, len(scores), 2, -1)
                 numbers[start:stop, rows] = read(found[:, :, 0], found[:, :, 1])
         return Part(out, layout)
@@ -122,7 +120,8 @@ class CopulaRegression(CopulaRule):
         model, atoms, remedy = self._fitted(), self._atoms(), "ask for fewer paths or steps"
         out = allocate((job.paths, steps, atoms.shape[1] + 1), remedy)
         drawn = allocate((job.paths, 2 * steps), remedy)
-        _core.copula.walk(model.kernels, Future(self.n_, steps, "literal"), atoms, drawn, job.run())
+        future = Future(self.n_, steps, "literal")
+        _core.copula.walk(self._future_kernels(), future, atoms, drawn, job.run())
         which, scores = drawn[:, ::2].astype(np.int64), drawn[:, 1::2]
         found = model.law.invert(
             np.column_stack([atoms[which.ravel()], scores.ravel()]), plain(job), rough=True
