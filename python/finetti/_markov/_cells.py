@@ -8,7 +8,7 @@ import numpy as np
 from finetti import _core
 from finetti._distributions import Distribution
 from finetti._markov._risks import Risks
-from finetti._types import Array
+from finetti._types import Array, Indices
 
 # The fine partition is even in the base's normal scores, and leaves 1e-12 of it at each end.
 _FINE_CELLS, _REACH = 1024, 7.0
@@ -76,7 +76,7 @@ class Smoothed:
     def cells(self, points: Array | None = None, fine: bool = False) -> Cells:
         """The knots are the data's times, the `points`, and perhaps a `fine` partition."""
         base, risks = self.base, self.risks
-        extra = [np.empty(0) if points is None else points, self._partition() if fine else []]
+        extra = [np.empty(0) if points is None else points, self._partition() if fine else np.empty(0)]
         knots = np.unique(np.concatenate([[0], risks.exits, risks.late_entries, *extra]))
         knots = knots[(knots >= 0) & np.isfinite(knots)]
         after = np.minimum.accumulate(base.sf(knots))
@@ -107,12 +107,12 @@ class Smoothed:
             times = self.base.isf(levels)
         return np.where(np.isfinite(times), times, np.nan)
 
-    def within(self, cells: Cells, index: Array, levels: Array) -> Array:
+    def within(self, cells: Cells, index: Indices, levels: Array) -> Array:
         """The times inside some cells at which the base falls to `levels`."""
-        low, high = cells.edges[index.astype(np.int64)].T
+        low, high = cells.edges[index].T
         times, wide = low.copy(), low < high
         times[wide] = np.fmin(np.fmax(self.isf(levels[wide]), low[wide]), high[wide])
-        return times
+        return np.asarray(times)
 
     def _mass(self, times: Array) -> Array:
         with np.errstate(divide="ignore"):

@@ -233,6 +233,11 @@ class BaseChain(BaseRule[History]):
 
         return self._state.derived("tally", merge)
 
+    def _pairs(self) -> Tally:
+        """How often each state followed each, whatever came before."""
+        labels, cells, values = self._tally()
+        return self._state.derived("pairs", Tally(labels, cells[:, -2:], values).summed)
+
     def _space(self) -> Space:
         if not self.states_:
             raise ValueError(f"this {type(self).__name__} has no states; fit it, or pass states=")
@@ -343,8 +348,7 @@ class BaseChain(BaseRule[History]):
                     "fit each class on its own, or ask for Absorption(into)"
                 )
             return ()
-        pairs = Tally(tally.labels, tally.cells[:, -2:], tally.values).summed().cells
-        classes = closed("seen classes", pairs)
+        classes = closed("seen classes", self._pairs().cells)
         note = f"The data never leave {classes}, so moves among those come from the prior alone."
         return (note,) if classes else ()
 

@@ -66,7 +66,7 @@ def _both_ways(table: Tally) -> Tally:
 def walk_on(graph: Tally, counts: Tally, begun: list[int]) -> Walk:
     """`begun` lists the states at which sequences began."""
     states = len(graph.labels)
-    leaving, arriving = (np.bincount(side, counts.values, states) for side in counts.cells.T)
+    leaving, arriving = (np.bincount(side, counts.values, states) * 1.0 for side in counts.cells.T)
     # A component's walk starts where its first sequence did, or else where the counts suggest.
     candidates = np.append(np.array(begun, np.int64), np.argsort(arriving - leaving, kind="stable"))
     component = _classes.components(graph.cells, states)
@@ -89,7 +89,7 @@ def _log_evidence(graph: Tally, counts: Tally, leaving: Array, starts: Indices) 
     totals[np.setdiff1d(np.arange(len(totals)), starts, assume_unique=True)] += 1
     return (
         _core.markov.log_rising(graph.at(pairs) * halves, crossings * halves)
-        - _core.markov.log_rising(totals / 2, leaving.astype(np.float64))
+        - _core.markov.log_rising(totals / 2, leaving)
         - math.log(2) * float(crossings[~loops].sum())
     )
 

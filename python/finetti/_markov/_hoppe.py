@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from finetti import _arguments, _core, _inputs
 from finetti._arguments import show
 from finetti._engine import Job, allocate, stacked
-from finetti._markov import _classes, _guess
+from finetti._markov import _classes, _guess, _jumps
 from finetti._markov._chain import BaseChain, Drawing, declared
 from finetti._markov._guess import Guess
 from finetti._markov._tally import PAD, Rows, Tally, keys_of
@@ -174,6 +174,10 @@ class HoppeChain(BaseChain):
             None if given is None else factors[contexts[:, -1]],
             Job(1, 0, None, False).run(),
         )
+        if guess.learned and given is None:
+            base = weights @ shapes.reshape(len(weights), -1)
+            most = _jumps.largest_concentration(self._pairs(), base / base.sum())
+            concentrations = concentrations.clip(max=most)
         kind = "learned" if guess.learned else "shared" if guess.table is None else "per_state"
         bases = Rows.full(shapes.reshape(-1, len(labels))) if guess.learned else guess.rows(labels)
         # The urns of opening steps sort first, and no future returns to them.

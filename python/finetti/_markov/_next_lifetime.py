@@ -69,7 +69,7 @@ class NextLifetime(Predictive):
         share = (wanted - curve[index + 1]) / (curve[index] - curve[index + 1]).clip(min=1e-300)
         top, bottom = cells.levels[index].T
         times = urns.within(cells, index, bottom + share * (top - bottom))
-        return np.where(wanted > 0, times, cells.edges[index, 1]).reshape(q.shape)
+        return np.where(wanted > 0, times, urns.base.law.support()[1]).reshape(q.shape)
 
     def _sample(self, count: int, rng: "np.random.Generator") -> NDArray[Any]:
         return self._ppf(rng.random(count))

@@ -154,7 +154,7 @@ class BetaStacy(BaseRule[Sample]):
         # A continuous base needs cells that end at the points, and small ones for anything else.
         fine = len(limits) + len(levels) > 0
         cells = urns.cells(points, fine)
-        asked = None if isinstance(urns, Bootstrap) else (points.tobytes(), fine)
+        asked: object = None if isinstance(urns, Bootstrap) else (points.tobytes(), fine)
         readings = [points, np.where(np.isinf(limits), cells.times.max(initial=0), limits), levels]
         normal = None
         if request.method == "gaussian":
@@ -219,7 +219,8 @@ def _grid(risks: Risks, urns: Bootstrap | Smoothed) -> Array:
 
 
 def _drawn(cells: Cells, readings: list[Array], risks: Risks, request: Request) -> Array:
-    job, subjects = request.job, None
+    job = request.job
+    subjects: Any = None
     if request.horizon is not None:
         # The fate of a censored subject is drawn from the first cell after it was last seen.
         firsts = np.searchsorted(cells.times, risks.censorings, "right")

@@ -175,7 +175,8 @@ def _from_frame(name: str, frame: Any, dense: Array, order: int) -> Tally:
 
 def _from_entries(name: str, entries: dict[Hashable, Any], order: int) -> Tally:
     runs: list[tuple[Hashable, ...]] = []
-    numbers, mentioned = [], []
+    mentioned: list[Hashable] = []
+    numbers = []
     for key, entry in entries.items():
         row = _inputs.keyed(entry)
         if row is None:

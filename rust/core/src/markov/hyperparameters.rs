@@ -51,40 +51,9 @@ pub fn learn(
     let mut weights: Vec<_> = nodes.iter().map(|node| (node.log_weight - top).exp()).collect();
     let log_evidence = top + (step * sum(&weights)).ln();
     normalise(&mut weights);
-    let mut concentrations: Vec<_> = nodes.iter().map(|node| node.concentration).collect();
-    if chances.is_none() && !given {
-        let best = nodes.iter().find(|node| node.log_weight == top).unwrap_or(&nodes[0]);
-        let most = largest_concentration(counts, &best.shapes);
-        concentrations.iter_mut().for_each(|each| *each = each.min(most));
-    }
+    let concentrations = nodes.iter().map(|node| node.concentration).collect();
     let shapes = nodes.into_iter().flat_map(|node| node.shapes).collect();
     Ok(Hyperparameters { concentrations, weights, shapes, log_evidence })
-}
-
-/// The concentration above which the urns expect more unseen transitions than the singletons
-/// suggest (Good and Turing). A shared base cannot learn that a chain only moves to neighbours, and
-/// the jumps that it would add cut through every bottleneck.
-fn largest_concentration(counts: &Sparse, shapes: &[f64]) -> f64 {
-    let singletons = counts.values.iter().filter(|&&count| count == 1.0).count() as f64;
-    let total = sum(shapes);
-    let unseen = |row| 1.0 - counts.entries(row).map(|(to, _)| shapes[to]).sum::<f64>() / total;
-    let rows: Vec<_> =
-        (0..counts.rows()).map(|row| (sum(counts.row(row).1), unseen(row))).collect();
-    let (mut low, mut high) = (-LARGEST_LOG, LARGEST_LOG);
-    for _ in 0..24 {
-        let middle = (low + high) / 2.0;
-        let black = middle.exp();
-        let expected: f64 = rows
-            .iter()
-            .map(|(visits, unseen)| visits * unseen * black / (visits - 1.0 + black))
-            .sum();
-        if expected > singletons + 2.0 * singletons.sqrt() + 1.0 {
-            high = middle
-        } else {
-            low = middle
-        }
-    }
-    high.exp()
 }
 
 struct Node {

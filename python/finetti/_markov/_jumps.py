@@ -1,0 +1,49 @@
+"""Keeps a learned base from adding jumps that the data speak against.
+
+A shared base cannot learn that a chain moves only to its neighbours, and the jumps that it would
+add cut through every bottleneck. By Good and Turing's argument, the data will go on making a kind
+of move about as often as they have made moves of that kind that were seen just once.
+"""
+
+import math
+
+import numpy as np
+
+from finetti._markov._tally import Tally
+from finetti._types import Array
+
+# With more routes of two steps than this, a graph has hubs that leave it no bottleneck.
+_MOST_ROUTES = 2**24
+_LOG_RANGE, _HALVINGS = 60.0, 20
+
+
+def largest_concentration(pairs: Tally, base: Array) -> float:
+    """The most that gives neither too many unseen moves, nor too many beyond two seen ones."""
+    states, (sources, sinks) = len(base), pairs.cells.T
+    if len(sources) in (0, states * states):
+        return math.inf
+    visits, once = np.bincount(sources, pairs.values, states) * 1.0, pairs.values == 1
+    most = _most(visits, 1 - np.bincount(sources, base[sinks], states), once.sum())
+    moves = sources != sinks
+    if np.bincount(sources, minlength=states)[sinks].sum() > _MOST_ROUTES or not moves.any():
+        return most
+    from scipy.sparse import csr_array, eye_array
+
+    one = csr_array((np.ones(moves.sum()), (sources[moves], sinks[moves])), shape=(states, states))
+    two = one @ one + eye_array(states, format="csr")
+    leaps = np.count_nonzero(once & (two[sources, sinks] == 0))
+    return min(most, _most(visits, 1 - (one + two).sign() @ base, leaps))
+
+
+def _most(visits: Array, chances: Array, singletons: float) -> float:
+    """`chances` are those of a black ball making such a move from each state."""
+    allowed = singletons + 2 * math.sqrt(singletons) + 1
+    weights, others = (visits * chances)[visits > 0], visits[visits > 0] - 1
+    if weights.sum() <= allowed:
+        return math.inf
+    low, high = -_LOG_RANGE, _LOG_RANGE
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        expected = weights @ (math.exp(middle) / (others + math.exp(middle)))
+        low, high = (low, middle) if expected > allowed else (middle, high)
+    return math.exp(high)
