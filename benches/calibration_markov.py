@@ -18,11 +18,15 @@ LIVES = {"Weibull": stats.weibull_min(1.5, scale=10), "lognormal": stats.lognorm
 LEVELS = np.array([0.75, 0.5, 0.3])
 
 
+def stationary(matrix):
+    return np.linalg.solve(np.eye(len(matrix)) - matrix.T + 1, np.ones(len(matrix)))
+
+
 def chain_values(matrix):
     gain = np.eye(len(matrix)) - matrix
     moduli = np.sort(np.abs(np.linalg.eigvals(matrix)))
     return {
-        "shares": np.linalg.solve(gain.T + 1, np.ones(len(matrix))),
+        "shares": stationary(matrix),
         "passage": np.linalg.solve(gain[1:, 1:], np.ones(len(matrix) - 1))[-1],
         "timescale": [-1 / np.log(moduli[-2])],
     }
@@ -31,7 +35,7 @@ def chain_values(matrix):
 def paths(matrix, values, pieces, steps, rng):
     """A huge concentration makes the rule the Markov chain of its base."""
     chain = ft.HoppeChain(1e15, matrix)
-    starts = rng.choice(len(matrix), pieces, p=chain_values(matrix)["shares"])
+    starts = rng.choice(len(matrix), pieces, p=stationary(matrix).clip(min=0))
     drawn = [chain.simulate(steps // pieces, start=each, rng=rng, threads=1)[0] for each in starts]
     return {"sequences": drawn}, values
 
@@ -59,10 +63,32 @@ def chain_cells(result):
     }
 
 
+def normal_steps():
+    """A double well whose longer jumps are rare, so that some 200 are seen just once."""
+    sites = np.arange(100)
+    energy = 4 * ((sites / 49.5 - 1) ** 2 / 0.45 - 1) ** 2
+    flow = np.exp(-(energy[:, None] + energy) / 2 - (sites[:, None] - sites) ** 2 / 18)
+    return flow / flow.sum(axis=1, keepdims=True)
+
+
 def wells(kind, data, rng):
-    post = kind().fit(**data).posterior(ft.Stationary(), draws=DRAWS // 2, rng=rng, threads=1)
-    left = np.array(post.labels["state"]) < 50
-    return tuple(np.quantile(post.draws[:, left].sum(axis=1), [0.025, 0.975]))
+    targets = {"shares": ft.Stationary(), "passage": ft.PassageTime(80, start=20)}
+    post = kind().fit(**data).posterior(targets, draws=DRAWS // 2, rng=rng, threads=1)
+    left = np.array(post["shares"].labels["state"]) < 50
+    return {"mass": post["shares"].map(lambda shares: shares @ left), "passage": post["passage"]}
+
+
+def wells_design(kind, matrix, steps):
+    others = np.ix_(*[np.delete(np.arange(100), 80)] * 2)
+    values = {
+        "mass": 0.5,
+        "passage": np.linalg.solve((np.eye(100) - matrix)[others], np.ones(99))[20],
+    }
+    return {"rule": partial(wells, kind), "truth": partial(paths, matrix, values, 1, steps)}
+
+
+def wells_cells(result):
+    return {"mass of one well": result["mass"].rate, "passage time": result["passage"].rate}
 
 
 def censoring_scale(life):
@@ -138,17 +164,12 @@ def chain_studies():
             row = f"{name}, n = {truth[1]}"
             yield Study(kind.__name__, row, chain_design(kind, *truth), chain_cells, share=0.5)
     for kind in ft.HoppeChain, ft.ReversibleChain:
-        design = {
-            "rule": partial(wells, kind),
-            "truth": partial(paths, double_well(), 0.5, 1, 10**6),
-        }
-        yield Study(
-            "A double well of 100 states, n = 10⁶",
-            kind.__name__,
-            design,
-            lambda result: {"mass of one well": result.rate},
-            share=0.1,
-        )
+        for name, *truth in (
+            ("short steps, n = 10⁶", double_well(), 10**6),
+            ("normal steps, n = 10⁵", normal_steps(), 10**5),
+        ):
+            row, design = f"{kind.__name__}, {name}", wells_design(kind, *truth)
+            yield Study("Double wells of 100 states", row, design, wells_cells, share=0.15)
 
 
 def survival_studies():

@@ -51,7 +51,11 @@ class Distribution:
         if self.has_quantiles and np.ndim(law.support()[0]):
             raise ValueError(f"{name} must be one distribution, not an array of them")
         point = probe[0, 0] if self.columns == 1 else probe[0]
-        self.discrete = hasattr(law, "pmf") and bool(law.pmf(point) > 0)
+        # The pmf of a new-style truncated law recurses for ever, so those go by their class.
+        kinds = [kind.__name__ for kind in type(law).__mro__]
+        self.discrete = "DiscreteDistribution" in kinds or (
+            self._classic and hasattr(law, "pmf") and bool(law.pmf(point) > 0)
+        )
 
     def sample(self, count: int, rng: "np.random.Generator") -> Array:
         """`count` rows."""

@@ -166,6 +166,9 @@ def label_column(name: str, data: Any) -> Any:
     if values.ndim == 0:
         raise TypeError(f"{name} must be a list, array or column of labels, got {show(data)}")
     values = _only_column(name, values)
+    if values.dtype.kind in "mM" and np.datetime_data(values.dtype)[0] == "ns":
+        # As Python's objects, these would be bare numbers of nanoseconds.
+        values = values.astype(f"{values.dtype.kind}8[us]")
     return values.tolist() if isinstance(values, np.ma.MaskedArray) else values
 
 

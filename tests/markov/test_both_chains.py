@@ -175,6 +175,11 @@ def test_any_hashable_labels_come_back(kind, labels):
     assert kind().fit([labels[state] for state in PATH]).n_ == 12
 
 
+def test_dates_stay_dates():
+    days = pd.Series(pd.to_datetime(["2020-01-02", "2020-01-01"]), dtype="M8[ns]")
+    assert ft.HoppeChain().fit(days).states_ == (days[1], days[0])
+
+
 @pytest.mark.parametrize(
     "make", [ft.HoppeChain, ft.ReversibleChain, lambda: ft.HoppeChain(order=3)]
 )

@@ -206,6 +206,21 @@ def test_a_learned_base_does_not_bridge_a_bottleneck():
     assert low < slowest < high
 
 
+@pytest.mark.parametrize("kind", [ft.HoppeChain, ft.ReversibleChain])
+def test_rare_moves_to_neighbours_do_not_speed_up_a_passage(kind):
+    sites = np.arange(100)
+    energy = 4 * ((sites / 49.5 - 1) ** 2 / 0.45 - 1) ** 2
+    flow = np.exp(-(energy[:, None] + energy) / 2 - (sites[:, None] - sites) ** 2 / 18)
+    rule = kind().fit(ft.HoppeChain(1e15, flow).simulate(10**5, start=20, rng=24)[0])
+    assert np.count_nonzero(rule.counts_ == 1) > 100
+    passage = ft.PassageTime(80, start=20)
+    empirical = ft.HoppeChain(1e-9, "uniform", states=rule.states_).fit(counts=rule.counts_)
+    ours, plain = (
+        np.median(each.posterior(passage, draws=1000, rng=25).draws) for each in (rule, empirical)
+    )
+    assert ours == pytest.approx(plain, rel=0.08)
+
+
 @pytest.mark.parametrize("concentration", [1e-6, 1e9, None])
 def test_every_drawn_row_sums_to_one(concentration):
     counts = sparse.csr_array([[5, 1, 0], [1, 5, 1], [0, 0, 0]])

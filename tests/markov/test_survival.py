@@ -182,6 +182,14 @@ def test_a_base_carries_the_curve_far_into_its_tail():
         rule.fit([3000], [0])
 
 
+def test_a_new_style_base_will_do():
+    bases = stats.truncate(stats.Normal(mu=3, sigma=2), 0, 11), stats.truncnorm(-1.5, 4, 3, 2)
+    new, classic = (ft.BetaStacy(2, base).fit(TIME, EVENT) for base in bases)
+    assert new.log_evidence() == pytest.approx(classic.log_evidence())
+    assert_allclose(*(rule.predictive().ppf([0.1, 0.99, 1]) for rule in (new, classic)))
+    assert new.predictive().ppf(1) == 11
+
+
 def test_degenerate_data():
     none = (
         ft.BetaStacy()

@@ -76,7 +76,10 @@ class Smoothed:
     def cells(self, points: Array | None = None, fine: bool = False) -> Cells:
         """The knots are the data's times, the `points`, and perhaps a `fine` partition."""
         base, risks = self.base, self.risks
-        extra = [np.empty(0) if points is None else points, self._partition() if fine else np.empty(0)]
+        extra = [
+            np.empty(0) if points is None else points,
+            self._partition() if fine else np.empty(0),
+        ]
         knots = np.unique(np.concatenate([[0], risks.exits, risks.late_entries, *extra]))
         knots = knots[(knots >= 0) & np.isfinite(knots)]
         after = np.minimum.accumulate(base.sf(knots))

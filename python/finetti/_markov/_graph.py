@@ -98,7 +98,8 @@ def chosen(counts: Tally, weight: float, begun: list[int]) -> Walk:
     """The walk on the complete graph, unless the data favour the graph of their own edges.
 
     Edges that do not exist would carry weight across every bottleneck. A graph pays for being
-    chosen with its prior: its number of edges is uniform, and then so is their place.
+    chosen with its prior: its number of edges is uniform, and then so is their place. Its edges
+    then start light, since the crossing that revealed each must not count twice.
     """
     states, seen = len(counts.labels), undirected(counts, weight)
     if len(seen.cells) == states * states:
@@ -106,9 +107,10 @@ def chosen(counts: Tally, weight: float, begun: list[int]) -> Walk:
     slots = states * (states + 1) // 2
     used = np.count_nonzero(seen.cells[:, 0] <= seen.cells[:, 1])
     price = math.lgamma(slots + 2) - math.lgamma(used + 1) - math.lgamma(slots - used + 1)
-    sparse = walk_on(seen, counts, begun)
-    sparse = sparse._replace(log_evidence=sparse.log_evidence - price - _COMPLETE_ODDS)
-    if states > _MOST_COMPLETE_BY_DEFAULT and len(counts.cells):
-        return sparse
-    full = walk_on(complete(counts.labels, weight), counts, begun)
-    return full if full.log_evidence >= sparse.log_evidence else sparse
+    log_evidence = walk_on(seen, counts, begun).log_evidence - price - _COMPLETE_ODDS
+    if states <= _MOST_COMPLETE_BY_DEFAULT or not len(counts.cells):
+        full = walk_on(complete(counts.labels, weight), counts, begun)
+        if full.log_evidence >= log_evidence:
+            return full
+    light = seen._replace(values=seen.values / states)
+    return walk_on(light, counts, begun)._replace(log_evidence=log_evidence)

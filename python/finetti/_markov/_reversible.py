@@ -29,7 +29,7 @@ class ReversibleChain(BaseChain):
             are or as a NetworkX graph, whose zeros are not edges.
         graph: The edges, if `weight` is a number: "complete" (with loops), "seen" in the data, or
             a matrix or NetworkX graph. None takes the complete graph unless the evidence favours
-            the edges seen.
+            the edges seen, whose weight is then divided by the number of states.
         states: The labels of the states, in order. By default they are those of the graph, where a
             matrix numbers them from zero, or else those that the data show.
     """
@@ -117,12 +117,12 @@ class ReversibleChain(BaseChain):
         arriving = np.bincount(cells[:, 0], values * (cells[:, 1] == state), count)
         return edges.graph.dense(state, count) + edges.counts.dense(state, count) + arriving
 
-    def _continued(self, *data: Any) -> Self:
+    def _examined(self) -> Self:
         # A simulated path keeps to the graph that it began on.
         rule = self._snapshot()
         rule._given = self._walk().graph
         rule._fix_states(rule._given.labels)
-        return BaseChain._continued(rule, *data)
+        return rule
 
     def _drawing(
         self, targets: list[Target], questions: list[Question], request: Request

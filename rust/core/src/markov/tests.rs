@@ -63,7 +63,7 @@ proptest! {
 
     /// The larger sizes are solved by iteration, and the others by elimination.
     #[test]
-    fn solutions_satisfy_their_equations(states in 2..400usize, reach in 1..400usize, salt in 0.0..9.0) {
+    fn solutions_satisfy_their_equations(states in 2..400usize, reach in 1..400usize, salt in 0.0..9.0f64) {
         let weight = |from: usize, to: usize| ((from * states + to) as f64 * salt).sin() + 1.1;
         let chain =
             matrix(states, |from, to| weight(from, to) * f64::from(from.abs_diff(to) <= reach));
