@@ -12,14 +12,13 @@ DRAWS = 1000
 
 def urn_future(rule, rng):
     walk = rule.simulate(2 * SIZE, rng=rng, threads=1)[0]
-    return np.bincount(walk[:SIZE]), walk.max() - walk[:SIZE].max()
+    return {"counts": np.bincount(walk[:SIZE])}, walk.max() - walk[:SIZE].max()
 
 
-def three_ways(counts, rng):
+def two_ways(data, rng):
     options = {"horizon": SIZE, "draws": DRAWS, "rng": rng, "threads": 1}
-    learned = ft.PitmanYor().fit(counts=counts)
-    rules = {"PitmanYor()": learned, "Species()": ft.Species().fit(counts=counts)}
-    rules["plug-in estimates"] = learned.maximum_likelihood()
+    learned = ft.PitmanYor().fit(**data)
+    rules = {"PitmanYor()": learned, "plug-in estimates": learned.maximum_likelihood()}
     return {name: rule.posterior(ft.NewSpecies(), **options) for name, rule in rules.items()}
 
 
@@ -66,9 +65,20 @@ def rates(result):
 
 
 def studies():
-    for parameters in (0.25, 30), (0.5, 10), (0.67, 46), (0.8, 5), (0.6, 700), (0, 100):
-        design = {"rule": three_ways, "truth": partial(urn_future, ft.PitmanYor(*parameters))}
+    truths = [(0.25, 30), (0.5, 10), (0.67, 46), (0.8, 5), (0.6, 700), (0, 100)]
+    for parameters in truths:
+        design = {"rule": two_ways, "truth": partial(urn_future, ft.PitmanYor(*parameters))}
         yield Study("New species, n = m = 1000", f"PitmanYor{parameters}", design, rates)
+    for parameters in truths:
+        design = {
+            "rule": ft.Species(),
+            "target": ft.NewSpecies(),
+            "truth": partial(urn_future, ft.PitmanYor(*parameters)),
+            "horizon": SIZE,
+            "draws": DRAWS,
+        }
+        table = "Species() on power laws, n = m = 1000"
+        yield Study(table, f"PitmanYor{parameters}", design, rates, share=0.25)
     for name, abundances in {
         "500 lognormal, spread 1": partial(lognormal, 500, 1.0),
         "1000 lognormal, spread 1.5": partial(lognormal, 1000, 1.5),
@@ -76,7 +86,7 @@ def studies():
     }.items():
         design = {"rule": questions, "truth": partial(community, abundances)}
         yield Study(
-            "Species() on finite communities, n = m = 1000", name, design, rates, share=0.25
+            "Species() on finite communities, n = m = 1000", name, design, rates, share=0.125
         )
     for parameters in (20, 1, 0), (10, 5, 0.3), (10, 1, 0.6):
         design = {
@@ -87,4 +97,4 @@ def studies():
             "draws": DRAWS,
         }
         table = "IndianBuffet(), 100 rows and 100 more"
-        yield Study(table, f"IndianBuffet{parameters}", design, rates, share=0.5)
+        yield Study(table, f"IndianBuffet{parameters}", design, rates, share=0.25)

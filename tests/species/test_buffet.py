@@ -23,7 +23,7 @@ def test_one_parameter_has_griffiths_and_ghahramanis_evidence():
     expected = 5 * np.log(2.5) - np.log(2) - 2.5 * (1 + 1 / 2 + 1 / 3 + 1 / 4) + columns
     rule = ft.IndianBuffet(2.5, 1, 0).fit(MATRIX)
     assert rule.log_evidence() == pytest.approx(expected)
-    assert_allclose(rule.predictive().mean(), SUMS / 5)
+    assert_allclose(rule.predictive().mean(), MATRIX.sum(axis=0) / 5)
     assert rule.predictive().new_features == pytest.approx(0.5)
     assert ft.IndianBuffet(None, 1, 0).fit(MATRIX).maximum_likelihood().mass == pytest.approx(2.4)
 
@@ -50,11 +50,11 @@ def test_a_learned_mass_is_integrated_over():
 def test_new_features_agree_with_simulated_rows():
     rule = ft.IndianBuffet().fit(MATRIX)
     rows = rule.simulate(12, paths=4000, rng=0)
-    assert_mean(rows[:, -1, :5], rule.predictive().mean())
-    assert_mean(rows[:, 0, 5:].sum(axis=1), rule.predictive().new_features)
+    assert_mean(rows[:, -1, :6], rule.predictive().mean())
+    assert_mean(rows[:, 0, 6:].sum(axis=1), rule.predictive().new_features)
     for method in "auto", "simulate":
         post = rule.posterior(ft.NewFeatures(), horizon=12, method=method, rng=1)
-        assert_same_law(post.draws, rows[:, :, 5:].any(axis=1).sum(axis=1))
+        assert_same_law(post.draws, rows[:, :, 6:].any(axis=1).sum(axis=1))
     curve = rule.posterior(
         {"c": ft.Accumulation([1, 2, 4, 16]), "w": ft.Weights(new=2)}, draws=2000, rng=2
     )
@@ -131,3 +131,16 @@ def test_the_maximum_recovers_the_parameters():
         .maximum_likelihood()
     )
     assert_allclose([best.mass, best.concentration, best.discount], [60, 5, 0.5], rtol=0.3)
+
+
+def test_many_distinct_sums_keep_the_mean_of_the_plain_likelihood():
+    rng, rows = np.random.default_rng(0), 3000
+    sums = rng.binomial(rows, rng.beta(0.2, 0.4, 1500))
+    sums, logs = sums[sums > 0], np.linspace(-3, 1, 401)[:, None]
+    each = gammaln(rows - sums + np.exp(logs)) - gammaln(rows + np.exp(logs)) + logs
+    discoveries = 500 * (np.exp(logs) / (np.exp(logs) + np.arange(rows))).sum(axis=1)
+    log = each.sum(axis=1) - discoveries + logs[:, 0] - 1.25 * np.log1p(np.exp(logs[:, 0]))
+    rule = ft.IndianBuffet(500, None, 0).fit(counts=sums, rows=rows)
+    novelty = 500 * np.exp(logs[:, 0]) / (np.exp(logs[:, 0]) + rows)
+    expected = np.exp(log - logsumexp(log)) @ novelty
+    assert rule.predictive().new_features == pytest.approx(expected, rel=1e-6)

@@ -22,8 +22,9 @@ class IndianBuffet(GrowingRule[Incidence]):
 
     It serves presence-absence surveys and variant discovery as well as latent features. After n
     rows, one that c of them have is taken with chance (c − discount)/(n + concentration).
-    `IndianBuffet(mass, 1, 0)` is Griffiths and Ghahramani's buffet. `simulate` gives boolean rows
-    with the `labels_` first. With no target, `posterior` gives the beta process's `Weights`.
+    `IndianBuffet(mass, 1, 0)` is Griffiths and Ghahramani's buffet. `simulate` gives boolean rows,
+    whose columns are the data's up to the last that is used (a frame's `labels_`), then new ones.
+    With no target, `posterior` gives the beta process's `Weights`.
 
     Args:
         mass: The mean number of features in a row. If None it is learned, from a gamma prior of
@@ -106,8 +107,14 @@ class IndianBuffet(GrowingRule[Incidence]):
         rule = self._snapshot()
         seen, (new, chances) = rule._state.data.seen.listed, rule._model.outlook()
         each = np.array(chances)[np.searchsorted(seen.frequencies, seen.counts)]
+        columns = rule._state.data.columns
+        means = np.zeros(columns.max(initial=-1) + 1)
+        means[columns] = each
         return NextRow(
-            seen.labels, each, new, lambda size, rng: rule.simulate(1, paths=size, rng=rng)[:, 0]
+            dict(zip(rule.labels_, each.tolist(), strict=True)),
+            means,
+            new,
+            lambda size, rng: rule.simulate(1, paths=size, rng=rng)[:, 0],
         )
 
     def maximum_likelihood(self) -> Self:
@@ -152,10 +159,12 @@ class IndianBuffet(GrowingRule[Incidence]):
         return questions.answer(out, "simulate" if literal else "exact")
 
     def _simulate(self, steps: int, job: Job) -> NDArray[Any]:
-        seen = self._state.data.seen
-        allocate((job.total, steps, 1 + seen.richness // 8), "ask for fewer steps or paths")
-        rows = self._model.simulate(steps, job.paths, job.run())
-        rows[..., seen.order] = rows[..., : seen.richness].copy()
+        seen, columns = self._state.data.seen, self._state.data.columns
+        old = int(columns.max(initial=-1)) + 1
+        allocate((job.total, steps, 1 + old // 8), "ask for fewer steps or paths")
+        drawn = self._model.simulate(steps, job.paths, job.run())
+        rows = np.zeros((job.paths, steps, old + drawn.shape[2] - seen.richness), dtype=bool)
+        rows[..., columns[seen.order]], rows[..., old:] = np.split(drawn, [seen.richness], axis=2)
         return rows
 
     def _spread_paths(self, steps: int, job: Job) -> NDArray[Any]:

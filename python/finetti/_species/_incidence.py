@@ -59,6 +59,11 @@ class Incidence:
                 prints[[place[label] for label in part.listed.labels.tolist()]] += own
         return type(self)(self.rows + more.rows, seen, prints)
 
+    @property
+    def columns(self) -> Indices:
+        """Where each seen feature stands in a row."""
+        return self.seen.listed.labels if self.seen.positional else np.arange(self.seen.richness)
+
     @cached_property
     def copies(self) -> Array:
         """How many columns follow each pattern."""

@@ -55,6 +55,9 @@ class NextSpecies(Unordered):
 
     def pmf(self, x: Any) -> Any:
         single = isinstance(x, Hashable) and not isinstance(x, range)
+        if isinstance(x, tuple):
+            single = any(isinstance(label, tuple) for label in self.probabilities)
+            single = single and not all(isinstance(each, tuple) for each in x)
         return each_label(x, lambda label: self.probabilities.get(label, self.discovery), single)
 
     def _sample(self, count: int, rng: "np.random.Generator") -> NDArray[Any]:
@@ -65,18 +68,18 @@ class NextSpecies(Unordered):
 
 
 class NextRow(Unordered):
-    """The next row's features. A row has an entry for each seen feature, and may go on."""
+    """The next row's features. `mean` and `var` cover the data's columns, and `rvs` goes on."""
 
     def __init__(
         self,
-        labels: NDArray[Any],
+        probabilities: dict[Hashable, float],
         chances: Array,
         discovery: float,
         sample: Callable[[int, "np.random.Generator"], NDArray[Any]],
     ) -> None:
         self._chances, self._draw = chances, sample
         #: The chance of each seen feature.
-        self.probabilities = dict(zip(labels.tolist(), chances.tolist(), strict=True))
+        self.probabilities = probabilities
         #: The mean number of new features.
         self.new_features = discovery
 

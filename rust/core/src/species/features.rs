@@ -10,6 +10,7 @@ use crate::engine::{Engine, Path, Purpose, Stream};
 use crate::error::require;
 use crate::numerics::random::{self, uniform};
 use crate::numerics::special::{ln_gamma, ln_rising};
+use crate::numerics::vector;
 
 /// The shape and the rate of the gamma prior on the mass.
 const MASS_PRIOR: (f64, f64) = (0.5, 0.01);
@@ -23,6 +24,7 @@ pub struct Settings {
     pub discount: Option<f64>,
 }
 
+#[derive(Clone)]
 struct Likelihood {
     settings: Settings,
     rows: f64,
@@ -77,24 +79,28 @@ impl Surface for Likelihood {
 
 pub struct Features {
     surface: Likelihood,
+    /// The same on condensed sums, which differs from it by a constant.
+    quick: Likelihood,
     grid: Grid,
 }
 
 impl Features {
     pub fn fit(settings: Settings, rows: f64, sums: Spectrum) -> Self {
-        let surface = Likelihood { settings, rows, sums, bayesian: true };
-        Self { grid: Grid::new(&surface, surface.summit(ROUGHLY)), surface }
+        let quick = Likelihood { settings, rows, sums: sums.condensed_below(rows), bayesian: true };
+        let grid = Grid::new(&quick, quick.summit(ROUGHLY));
+        Self { surface: Likelihood { sums, ..quick }, quick, grid }
     }
 
     /// See [`Buffet::log_probability`].
     pub fn log_evidence(&self) -> f64 {
-        if self.surface.rows > 0.0 { self.grid.log_total() } else { 0.0 }
+        let (x, y) = self.grid.quantile(0.5, 0.5);
+        let constant = self.surface.row(x)(y) - self.quick.row(x)(y);
+        if self.surface.rows > 0.0 { self.grid.log_total() + constant } else { 0.0 }
     }
 
     /// The mass, concentration and discount at the maximum of the likelihood.
     pub fn maximum_likelihood(&self) -> [f64; 3] {
-        let surface =
-            Likelihood { bayesian: false, sums: self.surface.sums.clone(), ..self.surface };
+        let surface = Likelihood { bayesian: false, ..self.quick.clone() };
         let (peak, y) = surface.summit(1e-10);
         let Buffet { mass, concentration, discount } = surface.buffet((peak.at, y));
         [mass, concentration, discount]
@@ -212,7 +218,7 @@ impl Features {
             // New features are the points of a Poisson process, on the scale of their expected number.
             let mut arrivals: Vec<_> =
                 (0..sticks).map(|_| random::exponential(&mut path.rng)).collect();
-            crate::numerics::vector::accumulate(&mut arrivals);
+            vector::accumulate(&mut arrivals);
             let (mut reached, mut done, mut later) =
                 (arrivals.last().copied().unwrap_or(0.0), 0.0, 0.0);
             let mut found = Vec::new();

@@ -150,7 +150,7 @@ impl<'a> Questions<'a> {
         for (reading, first, past) in &self.readings {
             let out = &mut row[*first..];
             match (reading, past, origin) {
-                (_, Some(past), _) => past.draw(&mut out[..past.len()], &mut path.rng),
+                (_, Some(past), _) => past.draw(&mut out[..past.count()], &mut path.rng),
                 (Reading::Trial, ..) => out[..2].copy_from_slice(&trial),
                 (Reading::Parameters, _, Some(Origin { law, source, .. })) => {
                     out[..2].copy_from_slice(

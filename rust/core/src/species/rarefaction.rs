@@ -32,13 +32,13 @@ impl Rarefaction {
         Ok(curve)
     }
 
-    pub fn len(&self) -> usize {
+    pub fn count(&self) -> usize {
         self.sizes.len()
     }
 
     /// Rough nanoseconds for one curve.
     pub fn cost(&self) -> f64 {
-        let size = self.len() as f64;
+        let size = self.count() as f64;
         if self.gaussian.is_some() {
             size * size
         } else {
@@ -75,7 +75,7 @@ impl Rarefaction {
 
     /// The covariance is that of keeping items independently, less what the sample's size explains.
     fn factorise(&self, engine: &mut Engine) -> Result<Vec<(f64, Vec<f64>)>> {
-        let (classes, count) = (self.classes.classes(), self.len());
+        let (classes, count) = (self.classes.classes(), self.count());
         let cost = 300.0 * self.at_least * classes.len() as f64;
         let columns = engine.map(Purpose::Jump, cost, count, |path| {
             let (mut mean, mut slope, mut reached, mut short) = (0.0, 0.0, Vec::new(), Vec::new());

@@ -69,6 +69,16 @@ impl Spectrum {
         condensed
     }
 
+    /// The same for functions that are also singular just above the `largest` possible size.
+    pub(super) fn condensed_below(&self, largest: f64) -> Self {
+        let mirror = |(size, blocks): (f64, f64)| (largest + 1.0 - size, blocks);
+        let (low, high): (Vec<_>, Vec<_>) =
+            self.classes.iter().partition(|class| 2.0 * class.0 <= largest);
+        let mut classes = Self::new(low).condensed();
+        classes.extend(Self::new(high.into_iter().map(mirror)).condensed().into_iter().map(mirror));
+        Self { classes, ..*self }
+    }
+
     /// ln Π (1 − discount)₍size − 1₎, the factor that all Gibbs-type laws share.
     pub fn log_repeats(&self, discount: f64) -> f64 {
         let class = |&(size, blocks): &(f64, f64)| blocks * ln_rising(1.0 - discount, size - 1.0);
