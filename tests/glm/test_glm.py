@@ -88,6 +88,11 @@ def test_a_known_law_gives_the_gradient_rule_a_prior():
     assert_law(rule.simulate(1, paths=4000, rng=2)[:, 0, 0], stats.uniform(-1, 2).cdf, 0.01)
 
 
+def test_the_gradient_rule_is_not_exchangeable():
+    rule = ft.OnlineGLM("logistic", "gradient", intercept=False, covariates=[1, 2])
+    assert not ft.check_exchangeable(rule, paths=20_000, rng=0).holds
+
+
 @every_family
 def test_futures_follow_the_gradient_rule(family):
     X, y = data(family, 60, intercept=-1)

@@ -63,7 +63,13 @@ KERNELS = {
         stats.binom.pmf(counts, sizes, CHANCES),
     ),
     "family": (stats.laplace, PAIRS, x, {}, stats.laplace.pdf(x, *PAIRS.T)),
-    "laws": (lambda theta: stats.t(3, theta), GRID, x, {}, stats.t.pdf(x, 3, GRID)),
+    "laws": (
+        lambda theta, freedom=3: stats.t(freedom, theta),
+        GRID,
+        x,
+        {},
+        stats.t.pdf(x, 3, GRID),
+    ),
     "density": (
         lambda x, theta: stats.logistic.pdf(x - theta),
         GRID,

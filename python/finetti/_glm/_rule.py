@@ -1,6 +1,7 @@
 """Regression that learns from a stream of rows."""
 
 import math
+from types import SimpleNamespace
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -160,6 +161,14 @@ class OnlineGLM(BaseRule[State | None]):
         if self._known is not None:
             return self._blank(self._known.table.rows.shape[1], self._known.table.names)
         return None
+
+    def _forecast(self) -> Any:
+        """A whole row's law can only be drawn from, so the checks simulate."""
+        return SimpleNamespace(exact=False)
+
+    def _continued(self, *data: Any) -> Self:
+        rows = np.asarray(data[0])
+        return self.partial_fit(rows[:, :-1], rows[:, -1])
 
     def _blank(self, columns: int, names: Labels | None) -> State:
         if columns > _MOST_COLUMNS:

@@ -53,14 +53,20 @@ class Components:
     def shares(self) -> Array:
         return self._summary[1]
 
-    def curves(self, x: Array) -> tuple[Array, Array]:
-        """The cdfs and densities, with a row for each of the finite `x`."""
-        cdfs, densities = (allocate((len(x), len(self.kernel.grid)), FEWER_POINTS) for _ in "ab")
-        cdfs[:] = densities[:] = 0
-        for size, share in zip(self.sizes, self.shares, strict=True):
-            cdfs += share * self.kernel.cdfs(x, size)
-            densities += share * self.kernel.densities(x, size)
-        return cdfs, densities
+    def cdfs(self, x: Array) -> Array:
+        """A row for each of the finite `x`."""
+        return self._averaged(self.kernel.cdfs, x)
+
+    def densities(self, x: Array) -> Array:
+        return self._averaged(self.kernel.densities, x)
+
+    def _averaged(self, curve: Callable[[Array, float], Array], x: Array) -> Array:
+        out = allocate((len(x), len(self.kernel.grid)), FEWER_POINTS)
+        # Short batches let Ctrl-C in.
+        for start, stop in batches(0, len(x), 8 * out.shape[1]):
+            pairs = zip(self.sizes, self.shares, strict=True)
+            out[start:stop] = sum(share * curve(x[start:stop], size) for size, share in pairs)
+        return out
 
     @cached_property
     def moments(self) -> tuple[Array, Array]:
@@ -120,11 +126,18 @@ class _Mixed(Predictive):
         means, variances = self._components.moments
         return float(self._mixing() @ (variances + (means - self.mean()) ** 2))
 
-    def _mix(self, x: Array) -> tuple[Array, Array]:
-        mixing, out = self._mixing(), np.empty((2, len(x)))
-        for start, stop in batches(0, len(x), len(mixing)):
-            out[:, start:stop] = [each @ mixing for each in self._components.curves(x[start:stop])]
-        return out[0].clip(max=1), out[1]
+    def _pdf(self, x: Array) -> Array:
+        return self._mix(self._components.densities, x, np.zeros(x.shape))
+
+    def _cdf(self, x: Array) -> Array:
+        return self._mix(self._components.cdfs, x, np.array(x > 0, dtype=np.float64)).clip(max=1)
+
+    def _mix(self, curve: Callable[[Array], Array], x: Array, out: Array) -> Array:
+        """Fills in `out` where `x` is finite."""
+        mixing, finite = self._mixing(), np.flatnonzero(np.isfinite(x))
+        for start, stop in batches(0, len(finite), len(mixing)):
+            out.flat[finite[start:stop]] = curve(x.flat[finite[start:stop]]) @ mixing
+        return out
 
     def _sample(self, count: int, rng: "np.random.Generator") -> NDArray[Any]:
         points = np.searchsorted(self._mixing().cumsum()[:-1], rng.random(count), "right")
@@ -134,24 +147,15 @@ class _Mixed(Predictive):
 class _Continuous(_Mixed, SmoothLaw):
     def __init__(self, components: Components, mixing: Callable[[], Array]) -> None:
         _Mixed.__init__(self, components, mixing)
-        SmoothLaw.__init__(self, self._mix, components.nodes)
+        SmoothLaw.__init__(self, lambda x: (self._cdf(x), self._pdf(x)), lambda: components.nodes)
 
 
 class _Discrete(_Mixed):
-    def _at(self, x: Array) -> tuple[Array, Array]:
-        finite = np.isfinite(x)
-        cdf, pmf = np.array(x > 0, dtype=np.float64), np.zeros(x.shape)
-        cdf[finite], pmf[finite] = self._mix(x[finite])
-        return cdf, pmf
-
     def _pmf(self, x: Array) -> Array:
-        return self._at(x)[1]
+        return super()._pdf(x)
 
     def _pdf(self, x: Array) -> Array:
         raise TypeError("this law is discrete, so it has no pdf; use pmf")
-
-    def _cdf(self, x: Array) -> Array:
-        return self._at(x)[0]
 
     def _ppf(self, q: Array) -> Array:
         """Bisection among whole numbers."""

@@ -124,7 +124,6 @@ class Normal(Family):
         if locations is None:
             return grid, prior
         scales, index = np.unique(grid[:, 1], return_inverse=True)
-        allocate((len(locations), len(scales), MOST_POINTS), FEWER_POINTS)
         pairs = np.column_stack([np.tile(locations, len(scales)), scales.repeat(len(locations))])
         return pairs, np.bincount(index, prior).repeat(len(locations))
 

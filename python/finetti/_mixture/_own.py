@@ -25,9 +25,8 @@ def own_kernel(function: Any, grid: Array, data: Array) -> Kernel:
     if is_distribution(function):
         return _Laws(function(*grid.T), grid)
     parameters = grid[:, 0] if grid.shape[1] == 1 else grid
-    try:
-        inspect.signature(function).bind(None, None)
-    except TypeError:
+    arguments = inspect.signature(function).parameters.values()
+    if sum(each.default is each.empty and each.kind < each.KEYWORD_ONLY for each in arguments) == 1:
         return _Laws(function(parameters.copy()), grid)
     return _Densities(lambda x: function(x[:, None].copy(), parameters.copy()), grid, data)
 

@@ -115,7 +115,7 @@ class Reader:
 
         def curves(points: Array, count: int, run: Run) -> tuple[Array, Array]:
             own = mixings()[run.first_path - job.first :][:count]
-            cdfs, densities = self.components.curves(points)
+            cdfs, densities = self.components.cdfs(points), self.components.densities(points)
             return _means(own, cdfs, run).clip(max=1), _means(own, densities, run)
 
         def part(target: Target) -> Part | None:
@@ -158,15 +158,15 @@ class Reader:
         if isinstance(target, MixingCdf):
             return self._mixing_cdf(target)
 
-        def curves(points: Array, count: int, run: Run) -> tuple[Array, Array]:
-            key = points.tobytes()
-            if key not in tables:
-                tables[key] = self.components.curves(points)
-            cdfs, densities = (each.T[run.first_path :][:count] for each in tables[key])
-            return cdfs, densities
+        curve = self.components.cdfs if isinstance(target, Cdf) else self.components.densities
+        tables: list[Array] = []
 
-        # Each component is read as if it were a path.
-        tables: dict[bytes, tuple[Array, Array]] = {}
+        def curves(points: Array, count: int, run: Run) -> tuple[Array, Array]:
+            """Shows each component as if it were a path. The target reads one of the two alone."""
+            if not tables:
+                tables.append(curve(points).T)
+            return (tables[0][run.first_path :][:count],) * 2
+
         request = Request(Job(len(self._grid), 0, 1, False), None, False, "auto")
         (part,) = read_line(self._line(curves), [target], request).parts
         return np.ascontiguousarray(part.flat.T), part.layout
