@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from finetti import _arguments, _inputs
+from finetti import _arguments, _core, _inputs
 from finetti._copula import _history, _search
-from finetti._copula._history import History, Kernels, Line, Orders
+from finetti._copula._history import Future, History, Kernels, Line, Orders
 from finetti._copula._scale import Scale
 from finetti._copula._stream import State, Streaming, require_spread
 from finetti._core.copula import MOST_CORRELATION
@@ -174,6 +174,19 @@ class CopulaRule(Streaming[Model]):
                 f"with several columns {type(self).__name__} takes time n², so it fits at most "
                 f"{_MOST_QUADRATIC:,} rows, got {count:,}; fit a sample of them"
             )
+
+    def _draw_steps(self, future: Future, atoms: Array, out: Array, run: Run) -> None:
+        """Fills `out` with the scores that future observations have under the present prediction.
+
+        With covariates, each comes after the index of its row of `atoms`.
+        """
+        kernels = self._future_kernels()
+        if len(kernels.correlations) > 1 and (future.horizon or 0) > _MOST_QUADRATIC:
+            raise ValueError(
+                f"with several columns a path of m steps takes time m², so it has at most "
+                f"{_MOST_QUADRATIC:,}, got {future.horizon:,}; for the limit, use horizon=None"
+            )
+        _core.copula.walk(kernels, future, atoms, out, run)
 
     def _future_kernels(self) -> Kernels:
         """With several columns and learned correlations, the future's kernels are sharper.

@@ -253,9 +253,7 @@ class CopulaDensity(CopulaRule):
         """The scores that future observations have under the present prediction."""
         assert future.horizon is not None
         out = allocate((paths, future.horizon, self._width()), "ask for fewer paths or steps")
-        _core.copula.walk(
-            self._future_kernels(), future, np.empty((0, 1)), out.reshape(paths, -1), run
-        )
+        self._draw_steps(future, np.empty((0, 1)), out.reshape(paths, -1), run)
         return out
 
     def _simulate(self, steps: int, job: Job) -> NDArray[Any]:

@@ -26,6 +26,9 @@ def special() -> Any:
 
 
 class LineLaw(SmoothLaw):
+    # Its nodes follow the law, so few cells give the cdf to 10⁻⁴ between them.
+    _fewest_cells = 384
+
     def __init__(self, model: Model, run: Run = PLAIN_RUN) -> None:
         self._model, self._run = model, run
         super().__init__(self._evaluate, self._find_nodes)

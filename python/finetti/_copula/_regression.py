@@ -121,7 +121,7 @@ class CopulaRegression(CopulaRule):
         out = allocate((job.paths, steps, atoms.shape[1] + 1), remedy)
         drawn = allocate((job.paths, 2 * steps), remedy)
         future = Future(self.n_, steps, "literal")
-        _core.copula.walk(self._future_kernels(), future, atoms, drawn, job.run())
+        self._draw_steps(future, atoms, drawn, job.run())
         which, scores = drawn[:, ::2].astype(np.int64), drawn[:, 1::2]
         found = model.law.invert(
             np.column_stack([atoms[which.ravel()], scores.ravel()]), plain(job), rough=True

@@ -11,7 +11,6 @@ from finetti._distributions import Cells
 from finetti._predictive import Predictive
 from finetti._types import Array
 
-_FEWEST_CELLS = 1024
 _MOST_ITERATIONS = 100
 
 
@@ -29,6 +28,8 @@ class SmoothLaw(Predictive):
     so of the law, and be close enough to see each of its bumps. A function that gives them is
     called only if they are needed.
     """
+
+    _fewest_cells = 1024
 
     def __init__(
         self, curves: Callable[[Array], tuple[Array, Array]], nodes: Array | Callable[[], Array]
@@ -49,7 +50,7 @@ class SmoothLaw(Predictive):
         """Points that divide the nodes' gaps evenly, with the cdf and density there."""
         nodes = self._nodes() if callable(self._nodes) else self._nodes
         count = len(nodes) - 1
-        places = np.linspace(0, count, count * -(-_FEWEST_CELLS // count) + 1)
+        places = np.linspace(0, count, count * -(-self._fewest_cells // count) + 1)
         points = np.unique(np.interp(places, np.arange(count + 1), nodes))
         cdf, pdf = self._curves(points)
         return points, np.maximum.accumulate(cdf), pdf

@@ -165,3 +165,29 @@ impl Curve {
         Self(knots)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn the_spline_rises_at_its_slope_and_inverts(
+            logs in [-6.0..3.0f64, -6.0..3.0f64, -6.0..1.0f64],
+            x in 0.01..0.99f64,
+        ) {
+            let first = Knot { x: 0.0, score: 1.0, slope: logs[0].exp() };
+            let next = Knot { x: 1.0, score: 1.0 + logs[2].exp(), slope: logs[1].exp() };
+            let [before, here, after] = [x - 1e-5, x, x + 1e-5].map(|x| first.toward(next, x));
+            prop_assert!(((after.score - before.score) / 2e-5 / here.slope - 1.0).abs() < 1e-3);
+            prop_assert!(here.slope > 0.0 && (first.reach(next, here.score) - x).abs() < 1e-6);
+        }
+    }
+}

@@ -88,7 +88,7 @@ impl Future {
     ) -> Result<()> {
         let (start, width) = (Points::<f32>::new(copula, scores), copula.width());
         let schedule = match (width, self.stride) {
-            (1, None) => Schedule::pooled(weight, self.seen, self.horizon)?,
+            (1, None) => Schedule::urns(weight, self.seen, self.horizon)?,
             _ => self.schedule()?,
         };
         let steps = schedule.count().max(300) as f64;
@@ -235,11 +235,14 @@ pub fn mixing_weights(engine: &mut Engine, seen: u64, count: usize, out: &mut [f
     })
 }
 
-/// A Dirichlet process around N(0, 1). Each step moves its lattice, so that no score is special.
+/// An urn around N(0, 1). Each step moves its lattice, so that no score is special.
 fn pooled(kernel: Kernel, step: Step, (key, index): (&Key, u32), rng: &mut Stream) -> Lattice {
     let mut lattice = Lattice::normal(kernel, dirichlet::RUN, random::uniform(rng));
     let shapes: Vec<_> = lattice.masses.iter().map(|mass| mass * step.concentration).collect();
     dirichlet::shaped(key, index, &shapes, &mut lattice.masses);
+    if step.draws.is_finite() {
+        random::multinomial(step.draws, &mut lattice.masses, rng);
+    }
     let scale = step.weight / vector::sum(&lattice.masses);
     lattice.masses.iter_mut().for_each(|mass| *mass *= scale);
     lattice

@@ -22,18 +22,21 @@ const SHORT: u64 = 64;
 pub struct Step {
     pub weight: f64,
     pub concentration: f64,
+    /// If finite, D is instead the empirical law of this many draws from that process.
+    pub draws: f64,
     /// The typical aᵢ of the steps that this one stands for.
     pub literal: f64,
 }
 
 impl Step {
     fn single(weight: f64, literal: f64) -> Self {
-        Self { weight, concentration: 0.0, literal }
+        Self { weight, concentration: 0.0, draws: f64::INFINITY, literal }
     }
 
     /// The variance that this step adds, as a multiple of Δ's.
     pub fn variance(&self) -> f64 {
-        self.weight * self.weight / (1.0 + self.concentration)
+        self.weight * self.weight * (1.0 + self.concentration / self.draws)
+            / (1.0 + self.concentration)
     }
 }
 
@@ -88,7 +91,7 @@ impl<'a> Schedule<'a> {
     /// over cells of the sample space.
     ///
     /// Each has the variance and the skewness of the steps that it stands for, and gives rare cells
-    /// their many small jumps. So the tails are right at every n.
+    /// their many small jumps.
     pub fn pooled(
         weights: impl Fn(f64) -> f64 + Send + Sync + 'a,
         seen: u64,
@@ -108,11 +111,47 @@ impl<'a> Schedule<'a> {
             let variance = -(-block.squares).exp_m1();
             match weight * weight / variance - 1.0 {
                 concentration if concentration > 0.0 => {
-                    Step { weight, concentration, literal: block.weight }
+                    Step { concentration, ..Step::single(weight, block.weight) }
                 }
                 _ => Step::single(variance.sqrt(), block.weight),
             }
         })
+    }
+
+    /// Two dozen Pólya urns, to the `horizon` or else the limit, for rules with weights of order 1/i.
+    ///
+    /// Each makes as many draws as the steps that it stands for, and has their total weight and
+    /// variance. So unlike in [`pooled`](Self::pooled), a cell too rare to be hit fades just as it
+    /// would on a literal path.
+    pub fn urns(
+        weights: impl Fn(f64) -> f64 + Send + Sync + 'a,
+        seen: u64,
+        horizon: Option<u64>,
+    ) -> Result<Self> {
+        const FIRST_POOLED: u64 = 32;
+        let (most, walked) = (horizon.unwrap_or(u64::MAX), FIRST_POOLED.saturating_sub(seen));
+        if most <= walked + SHORT {
+            return Ok(Self::literal(weights, seen, most));
+        }
+        let (start, end) = (seen + walked, seen.saturating_add(most));
+        let (mut done, mut rest) = (start, Vec::new());
+        while done < end {
+            // Later blocks are longer, and the last takes the 4096th of the variance that is left.
+            let length = match done / start {
+                ..16 => Some((done / 4).min(end - done)),
+                16..4096 => Some((done / 5 * 3).min(end - done)),
+                _ => horizon.map(|_| end - done),
+            };
+            let block = stretches(&weights, done, length)?;
+            let (squares, draws) = (total(&block), length.map_or(f64::INFINITY, |n| n as f64));
+            let sum: f64 = block.iter().map(|stretch| stretch.squares / stretch.weight).sum();
+            let (weight, literal) = (-(-sum - squares / 2.0).exp_m1(), squares / sum);
+            let excess = -(-squares).exp_m1() / (weight * weight) - draws.recip();
+            let concentration = ((1.0 - draws.recip()) / excess.max(1e-3 * literal) - 1.0).max(0.0);
+            rest.push(Step { weight, concentration, draws, literal });
+            done = length.map_or(end, |length| done + length);
+        }
+        Ok(Self { rest, ..Self::literal(weights, seen, walked) })
     }
 
     pub fn steps(&self) -> impl Iterator<Item = Step> + '_ {
@@ -235,6 +274,26 @@ mod tests {
             let merged = variance(Schedule::merged(weights, seen, Some(steps), 300).unwrap());
             let pooled = variance(Schedule::pooled(weights, seen, Some(steps)).unwrap());
             assert!((merged / exact - 1.0).abs() < 1e-4 && (pooled / exact - 1.0).abs() < 1e-2);
+        }
+    }
+
+    #[test]
+    fn urns_keep_the_variance_and_the_decay_of_literal_steps() {
+        let weights = |i: f64| (2.0 - 1.0 / i) / (i + 1.0);
+        let totals = |schedule: Schedule| {
+            let add = |sums: [f64; 2], step: Step| {
+                [sums[0] - (-step.variance()).ln_1p(), sums[1] - (-step.weight).ln_1p()]
+            };
+            schedule.steps().fold([0.0; 2], add)
+        };
+        for (seen, steps) in [(0, 5000), (82, 65), (82, 103), (82, 1_000_000), (1_000_000, 400)] {
+            let exact = totals(Schedule::literal(weights, seen, steps));
+            let found = totals(Schedule::urns(weights, seen, Some(steps)).unwrap());
+            assert!((0..2).all(|k| (found[k] / exact[k] - 1.0).abs() < 1e-2), "{seen} {steps}");
+        }
+        for seen in [82, 1_000_000_000_000] {
+            let [found, _] = totals(Schedule::urns(weights, seen, None).unwrap());
+            assert!((found / remaining(weights, seen, None).unwrap() - 1.0).abs() < 1e-4);
         }
     }
 
