@@ -88,6 +88,13 @@ def test_a_known_law_gives_the_gradient_rule_a_prior():
     assert_law(rule.simulate(1, paths=4000, rng=2)[:, 0, 0], stats.uniform(-1, 2).cdf, 0.01)
 
 
+def test_the_gradient_rule_predicts_a_normal_outcome():
+    X, y = data("gaussian", 200)
+    rule = ft.OnlineGLM("gaussian", "gradient").fit(X, y)
+    law = stats.norm(rule.predict(X[:1])[0], np.sqrt(rule.dispersion_))
+    assert_law(rule.predictive(X[:1]).rvs(2000, rng=0)[:, 0], law.cdf)
+
+
 def test_the_gradient_rule_is_not_exchangeable():
     rule = ft.OnlineGLM("logistic", "gradient", intercept=False, covariates=[1, 2])
     assert not ft.check_exchangeable(rule, paths=20_000, rng=0).holds

@@ -303,6 +303,7 @@ def test_bad_input_is_named_and_changes_nothing():
         (lambda: ft.Mixture().fit([3, 3]), "two different values"),
         (lambda: ft.Mixture().fit(X).partial_fit([1], scale=1), "has learned its scales"),
         (lambda: ft.Mixture(scale=1e-6).fit(X), "nothing to unmix"),
+        (lambda: ft.Mixture(scale=1).fit([1e20]), "too narrow for float64"),
         (lambda: ft.Mixture(stats.expon, GRID).partial_fit([-9]), "x = -9 is impossible"),
         (lambda: ft.Mixture(lambda x, theta: x, GRID).fit([1]), "must broadcast"),
         (lambda: ft.Mixture(stats.gamma, GRID).fit([1]), "NaN at the grid's point"),

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from finetti import _arguments
+from finetti import _arguments, _inputs
 from finetti._distributions import scipy_stats
 from finetti._predictive import Parametric
 from finetti._types import Array
@@ -23,9 +23,14 @@ class Outcomes(Parametric):
     def interval(self, level: float = 0.95) -> Any:
         return self._law.interval(_arguments.fraction("level", level))
 
-    def logpdf(self, y: Array) -> Array:
+    @np.errstate(over="ignore")
+    def _pdf(self, x: Array) -> Array:
+        return super()._pdf(x)
+
+    @np.errstate(over="ignore")
+    def logpdf(self, y: ArrayLike) -> Array:
         """The log density, or for a discrete law the log probability."""
-        law = self._law
+        law, y = self._law, _inputs.points("y", y)
         return np.asarray(law.logpmf(y) if hasattr(law, "pmf") else law.logpdf(y))
 
     def _sample(self, count: int, rng: "np.random.Generator") -> NDArray[Any]:
@@ -40,6 +45,8 @@ def outcomes(family: str, means: Array, variances: Array | float, freedom: float
     if family == "gaussian":
         # A perfect fit leaves only rounding.
         scale = np.maximum(np.sqrt(variances), np.spacing(np.abs(means)))
+        if np.isinf(freedom):
+            return Outcomes(stats.norm(means, scale))
         return Outcomes(stats.t(max(freedom, 3), means, scale))
     if np.all(variances <= 1 + 1e-9):
         return Outcomes(stats.poisson(means))

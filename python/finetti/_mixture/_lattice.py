@@ -17,6 +17,11 @@ def lattice(centres: Array, widths: Array, reach: float, spacing: float, most: i
 
     Rather than give more than `most` points, it widens the spacing up to one width.
     """
+    if np.any(widths < 1e-14 * np.abs(centres)):
+        raise ValueError(
+            "the kernel is too narrow for float64 to resolve at values this large; subtract a "
+            "constant from x, or check the kernel's scale"
+        )
     unit, origin = widths.min(), centres[widths.argmin()]
     octaves = np.floor(np.log2(widths / unit) + 1e-9)
     groups = [

@@ -46,6 +46,7 @@ class _Cells(ByQuantiles):
     def discrete(self) -> bool:
         return self.base.discrete
 
+    @np.errstate(over="ignore")
     def locate(self, x: Array) -> Indices:
         cells = np.searchsorted(self.grid[:-1, 1], x)
         inside = (x > self.grid[cells, 0]) & (x <= self.grid[cells, 1])
@@ -53,6 +54,7 @@ class _Cells(ByQuantiles):
         _inputs.refuse("x", x, ~possible, "must be values that base can give")
         return cells
 
+    @np.errstate(over="ignore")
     def log_densities(self, rows: Array) -> Array:
         x = rows[:, :1]
         logs = self.base.log_density(x).clip(max=700)[:, None] - np.log(self.masses)
