@@ -1,6 +1,6 @@
 """Fits a random part of real counts and predicts the new species in the rest.
 
-Run `python benches/accuracy_species.py FILE...`. Each file is a spectrum: two columns, frequency
+Run `python benches/accuracy_species.py FILE...`. Each file is a spectrum: a header, then frequency
 and species, split by commas or spaces, perhaps gzipped. The words of Python's manual are built in.
 """
 
@@ -59,8 +59,9 @@ def data_sets():
     words = Counter(re.findall(r"[a-z]+", " ".join(topics.values()).lower()))
     yield "Python's manual", np.array(list(words.values()))
     for path in map(Path, sys.argv[1:]):
-        options = {"delimiter": ",", "skiprows": 1} if path.suffix == ".csv" else {}
-        yield path.name.split(".")[0], np.repeat(*np.loadtxt(path, dtype=int, **options).T)
+        delimiter = "," if path.suffix == ".csv" else None
+        spectrum = np.loadtxt(path, dtype=int, delimiter=delimiter, skiprows=1)
+        yield path.name.split(".")[0], np.repeat(*spectrum.T)
 
 
 def main():
