@@ -121,7 +121,8 @@ class Abundances:
         joined = np.concatenate(both) if alike else [*both[0].tolist(), *both[1].tolist()]
         names, codes = _inputs.encode("labels", joined)
         counts = np.bincount(codes, np.append(self.listed.counts, more.listed.counts))
-        return self.of(label_array(names), counts, self.positional and more.positional)
+        positional = self.positional and more.positional
+        return self.of(label_array(names), counts.astype(np.float64), positional)
 
     def decode(self, codes: Indices) -> NDArray[Any]:
         """The labels of the core's species."""

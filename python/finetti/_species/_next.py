@@ -16,7 +16,7 @@ from finetti._types import Array
 class Unordered(Predictive):
     """A law on things that are not numbers."""
 
-    def _refuse(self, *_: object) -> Any:
+    def _refuse(self, *_: Any, **__: Any) -> Any:
         raise TypeError("this law is not on numbers, so it has only pmf and rvs")
 
     def mean(self) -> Any:
@@ -83,7 +83,7 @@ class NextRow(Unordered):
         #: The mean number of new features.
         self.new_features = discovery
 
-    def _refuse(self, *_: object) -> Any:
+    def _refuse(self, *_: Any, **__: Any) -> Any:
         raise TypeError("a row of features has only mean, var, rvs, probabilities and new_features")
 
     _pmf = _pdf = _cdf = _ppf = _refuse

@@ -86,7 +86,7 @@ class Tilt:
                 x,
             )
         self._peak = float(heights.max())
-        return x
+        return np.asarray(x)
 
     def _panels(self, low: Array, high: Array) -> Array:
         """Gauss's rule on each panel, for the integrand alone and times the chance of a new one."""
