@@ -1,6 +1,6 @@
 """Fits a random part of real counts and predicts the new species in the rest.
 
-Run `python benches/accuracy_species.py FILE...`. Each file is a spectrum: a header, then frequency
+Run `python benches/accuracy_species.py FILE...`. Each file is a spectrum: two columns, frequency
 and species, split by commas or spaces, perhaps gzipped. The words of Python's manual are built in.
 """
 
@@ -60,7 +60,8 @@ def data_sets():
     yield "Python's manual", np.array(list(words.values()))
     for path in map(Path, sys.argv[1:]):
         delimiter = "," if path.suffix == ".csv" else None
-        spectrum = np.loadtxt(path, dtype=int, delimiter=delimiter, skiprows=1)
+        table = np.genfromtxt(path, delimiter=delimiter)
+        spectrum = table[~np.isnan(table[:, 0])].astype(int)
         yield path.name.split(".")[0], np.repeat(*spectrum.T)
 
 

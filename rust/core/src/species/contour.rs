@@ -171,7 +171,7 @@ impl BlockSizes {
         let centre = self.logs(decay.into()).1;
         let f = |d: c64| (self.logs(d + decay).1 - centre) * blocks + d * items;
         // The integrand has period 2π. Near its branch point, bending round it ends the sum early.
-        let bend = if decay < 2e-3 { 0.2 / decay } else { 0.0 };
+        let bend = if decay < 0.05 { 0.2 / decay } else { 0.0 };
         let half_turn = terms(PI / (nodes - 0.5), bend, f).take(nodes as usize);
         let chance: f64 = half_turn.map(|(_, term)| term.re).sum();
         ln_rising(blocks + 1.0, items - blocks) + blocks * centre.re + decay * items + chance.ln()

@@ -88,7 +88,7 @@ pub struct Line {
     heights: Vec<f64>,
     /// They sum to one.
     weights: Vec<f64>,
-    /// The running area under the log-linear interpolant.
+    /// The running area up to each point after the first.
     areas: Vec<f64>,
     pub log_total: f64,
 }
@@ -125,13 +125,9 @@ impl Line {
         let mut weights: Vec<_> = nodes.iter().zip(&heights).map(|(n, h)| n.2 * h.exp()).collect();
         let total = vector::sum(&weights);
         weights.iter_mut().for_each(|weight| *weight /= total);
-        let area = |(pair, ends): (&[(f64, f64, f64)], &[f64])| {
-            let drop = (ends[1] - ends[0]).abs().max(1e-100);
-            (pair[1].0 - pair[0].0) * ends[0].max(ends[1]).exp() * -(-drop).exp_m1() / drop
-        };
-        let mut areas: Vec<_> = nodes.windows(2).zip(heights.windows(2)).map(area).collect();
+        let points: Vec<_> = nodes.iter().map(|node| node.0).collect();
+        let mut areas = areas(&points, &heights);
         vector::accumulate(&mut areas);
-        let points = nodes.iter().map(|node| node.0).collect();
         Self { points, heights, weights, areas, log_total: top + total.ln() }
     }
 
@@ -155,6 +151,26 @@ impl Line {
         let (index, way) = self.place(level);
         between(index, way, |index| self.points[index])
     }
+}
+
+/// The area from each point to the next: under the chord of the log density, and its bulge.
+fn areas(points: &[f64], heights: &[f64]) -> Vec<f64> {
+    let width = |cell: usize| points[cell + 1] - points[cell];
+    let slope = |cell: usize| (heights[cell + 1] - heights[cell]) / width(cell);
+    let area = |cell: usize| {
+        let (left, right) = (cell.saturating_sub(1), (cell + 1).min(points.len() - 2));
+        let span = points[right] - points[left] + (width(right) - width(left)) / 2.0;
+        let curvature = if right > left { (slope(left) - slope(right)) / span } else { 0.0 };
+        let bulge = (curvature * width(cell).powi(2) / 12.0).clamp(-0.3, 0.3);
+        let drop = (heights[cell + 1] - heights[cell]).abs().max(1e-100);
+        let top = heights[cell].max(heights[cell + 1]) + bulge;
+        if width(cell) > 0.0 && top.is_finite() {
+            width(cell) * top.exp() * -(-drop).exp_m1() / drop
+        } else {
+            0.0
+        }
+    };
+    (0..points.len() - 1).map(area).collect()
 }
 
 fn between(index: usize, way: f64, value: impl Fn(usize) -> f64) -> f64 {
@@ -249,7 +265,8 @@ mod tests {
             assert!((line.log_total - ln_gamma(shape)).abs() < 1e-4, "{shape}");
             if shape == 1.0 {
                 for level in [0.001, 0.3, 0.5, 0.99] {
-                    assert!((1.0 - (-line.quantile(level).exp()).exp() - level).abs() < 1e-3);
+                    let error = 1.0 - (-line.quantile(level).exp()).exp() - level;
+                    assert!(error.abs() < 1e-3, "{level}: {error}");
                 }
             }
         }

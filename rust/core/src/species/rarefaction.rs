@@ -10,6 +10,10 @@ use crate::numerics::vector;
 /// With more species than this the curve is drawn as a Gaussian process.
 const MOST_LISTED: f64 = 2000.0;
 
+/// At one size: the mean, its slope, each class's species that have reached their count, and the
+/// chance that one has not.
+type Column = (f64, f64, Vec<f64>, Vec<f64>);
+
 pub struct Rarefaction {
     /// The classes that reach `at_least`.
     classes: Spectrum,
@@ -92,7 +96,7 @@ impl Rarefaction {
             engine.map(Purpose::Jump, (count * classes.len()) as f64, count, |path| {
                 path.watch.check()?;
                 let (later, rest) = (&columns[path.slot], 1.0 - self.sizes[path.slot] / self.items);
-                let with = |(earlier, size): (&(f64, f64, Vec<f64>, Vec<f64>), &f64)| {
+                let with = |(earlier, size): (&Column, &f64)| {
                     vector::dot(&earlier.2, &later.3)
                         - earlier.1 * later.1 * size * rest / self.items.powi(2)
                 };
