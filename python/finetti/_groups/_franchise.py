@@ -334,7 +334,11 @@ class Franchise(GroupedRule[_State]):
     def _dump(self) -> dict[str, Any]:
         cells, chains = self._state
         labels = {"groups": cells.groups, "species": cells.species}
-        return {**labels, "cells": pack(cells.entries * 1.0), "chains": chains and chains.dump()}
+        return {
+            **labels,
+            "cells": pack(cells.entries.astype(np.float64)),
+            "chains": chains and chains.dump(),
+        }
 
     def _load(self, state: dict[str, Any]) -> _State:
         cells = Cells(state["groups"], state["species"], unpack(state["cells"]).astype(np.int64))

@@ -126,7 +126,7 @@ class Integral:
             steps[moving[~rose]] /= 3
             for kept, new in zip((best, height, steps, covariances), (trial, *found), strict=True):
                 kept[moving[rose]] = new[rose]
-        roots = np.linalg.cholesky(covariances)
+        roots = np.asarray(np.linalg.cholesky(covariances), np.float64)
         return height + np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1), best[:, 1:], roots
 
     def _expand(self, nodes: Array) -> tuple[Array, Array, Array]:

@@ -29,7 +29,8 @@ class Tallies:
         data, counts = _entries(x, groups, successes, trials, self.labels)
         labels, old, new = _data.joined(self.labels, data.labels)
         owners = new[data.groups]
-        totals = np.column_stack([np.bincount(owners, each, len(labels)) for each in counts]) * 1.0
+        sums = [np.bincount(owners, each, len(labels)) for each in counts]
+        totals = np.column_stack(sums).astype(np.float64)
         totals[old] += self.counts
         if totals.sum() > _MOST_TRIALS:
             raise ValueError(f"trials must sum to at most {_MOST_TRIALS:g}, got {totals.sum():g}")

@@ -375,7 +375,8 @@ def _named_topics(corpus: Corpus, state: ChainState, fewest: int) -> Array:
     counts = np.bincount(cells, minlength=math.prod(shape)).reshape(shape)
     sizes = counts.sum(axis=1)
     weights: Array = counts[sizes >= min(fewest, sizes.max())] + state["concentrations"][2]
-    return weights / weights.sum(axis=1, keepdims=True)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights
 
 
 def _known(fit: _Fit, documents: object) -> Corpus:
