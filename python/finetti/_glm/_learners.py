@@ -143,5 +143,7 @@ class Descent:
 
     @classmethod
     def load(cls, family: str, stored: dict[str, Any]) -> Self:
-        arrays = {name: unpack(stored[name]) for name in ("coefficients", "scatter")}
+        arrays: dict[str, Any] = {
+            name: unpack(stored[name]) for name in ("coefficients", "scatter")
+        }
         return cls(family, **stored | arrays)

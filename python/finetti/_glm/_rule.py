@@ -134,7 +134,7 @@ class OnlineGLM(BaseRule[State | None]):
     def predict(self, X: object) -> Array:
         """The mean outcome at each row of `X`."""
         rule = self._snapshot()
-        return rule._means(rule._outlook().coefficients[None], rule._design_of(X))[0]
+        return rule._means(rule._outlook().coefficients[None], rule._design_of(X)).ravel()
 
     def predictive(self, X: object) -> Outcomes:
         """The law of a new outcome at each row of `X`."""

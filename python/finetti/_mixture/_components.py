@@ -70,7 +70,7 @@ class Components:
 
     @cached_property
     def moments(self) -> tuple[Array, Array]:
-        means, variances = np.moveaxis([self.kernel.moments(size) for size in self.sizes], 1, 0)
+        means, variances = np.stack([self.kernel.moments(size) for size in self.sizes], axis=1)
         mean = self.shares @ means
         with np.errstate(invalid="ignore"):
             return mean, self.shares @ (variances + (means - mean) ** 2)

@@ -125,7 +125,7 @@ class Normal(Family):
             return grid, prior
         scales, index = np.unique(grid[:, 1], return_inverse=True)
         pairs = np.column_stack([np.tile(locations, len(scales)), scales.repeat(len(locations))])
-        return pairs, np.bincount(index, prior).repeat(len(locations))
+        return pairs, np.bincount(index, prior).astype(np.float64).repeat(len(locations))
 
     def bins(self, data: Atoms) -> Atoms:
         if self.grid.shape[1] == 1:
@@ -176,7 +176,7 @@ class Counts(Family):
 
     def densities(self, x: Array, size: float) -> Array:
         possible = (x >= 0) & (x <= self._largest(size)) & (x == np.floor(x))
-        return super().densities(np.where(possible, x, 0), size) * possible[:, None]
+        return np.asarray(super().densities(np.where(possible, x, 0), size) * possible[:, None])
 
     def cuts(self, size: float, fineness: Cuts) -> Array:
         means = size * self.grid[:, 0]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from finetti._sample import Atoms
-from finetti._types import Array
+from finetti._types import Array, Indices
 
 # Keeps rounded data off the boundaries of bins, where rescaling could move them across.
 _OFFSET = 0.381966
@@ -56,7 +56,7 @@ def binned(data: Atoms, keys: Array, power: int) -> Atoms:
     shifts = np.bincount(index, each * (values - member[index, 0])) / counts
     ratios = np.bincount(index, each * (sizes / member[index, 1]) ** power) / counts
     rows = np.column_stack([member[:, 0] + shifts, member[:, 1] * ratios ** (1 / power)])
-    return Atoms(rows, counts)
+    return Atoms(rows, counts.astype(np.float64))
 
 
 def bin_keys(places: Array, widths: Array, share: float) -> Array:
@@ -85,7 +85,7 @@ def bumps(values: Array, counts: Array) -> tuple[Array, Array]:
     steps = np.arange(ends[0], ends[1] + 1)
     grids, priors = [], []
 
-    def within(reach: float) -> Array:
+    def within(reach: float) -> Indices:
         return np.searchsorted(places, scale * (steps / 2 + [[-reach], [reach]] + _OFFSET / 1e6))
 
     for octave in range(_MOST_OCTAVES):

@@ -129,14 +129,15 @@ class _Densities(ByQuantiles):
     @cached_property
     def discrete(self) -> bool:
         counts = np.round(self._centre) + np.arange(-3.0, 4)
-        return self._whole and not self._probed(counts + 0.5).any() and self._probed(counts).any()
+        at, between = self._probed(counts).any(), self._probed(counts + 0.5).any()
+        return bool(self._whole and at and not between)
 
     @np.errstate(divide="ignore")
     def log_densities(self, rows: Array) -> Array:
         allocate((len(rows), len(self.grid)), FEWER_POINTS)
         densities = self._checked(self._density(rows[:, 0]), len(rows))
         _inputs.refuse("the kernel's densities", densities, densities < 0, "must not be negative")
-        return np.log(densities.clip(max=1e300))
+        return np.asarray(np.log(densities.clip(max=1e300)))
 
     def densities(self, x: Array, size: float) -> Array:
         return self._probed(x)

@@ -87,7 +87,7 @@ class Reader:
         centre, chances = functions @ mixing, joint.sum(axis=0)
         # Each cell's update of each number, times the root of the cell's probability.
         updates = (functions - centre[:, None]) @ joint / np.sqrt(chances.clip(min=1e-300))
-        factor = np.linalg.qr(updates.T, mode="r").T * np.sqrt(variance)
+        factor = np.transpose(np.linalg.qr(updates.T, mode="r")) * np.sqrt(variance)
         parts = _populations.normal_parts(plans, centre, factor, out, job)
         return Answer(parts, "gaussian", functions.tobytes())
 
@@ -179,7 +179,8 @@ class Reader:
         )
         values = self._grid[:, column]
         points = np.unique(values) if target._points is None else target._points
-        name, axes = f"mixing cdf {points.flat[0]:g}", ()
+        name = f"mixing cdf {points.flat[0]:g}"
+        axes: tuple[Axis, ...] = ()
         if points.ndim:
             axis = Axis(
                 str(labels[column]) if labels else "parameter", tuple(points.tolist()), True

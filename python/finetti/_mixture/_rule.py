@@ -371,8 +371,8 @@ class Mixture(BaseRule[State]):
     def _dump(self) -> dict[str, Any]:
         state, learner = self._state, self._state.learner
         rows, counts = state.sample.atoms(2)
-        stored = {"rows": pack(rows), "counts": None if counts is None else pack(counts)}
-        stored |= {"n": state.n, "names": state.names, "sized": state.sized}
+        stored: dict[str, Any] = {"n": state.n, "names": state.names, "sized": state.sized}
+        stored |= {"rows": pack(rows), "counts": None if counts is None else pack(counts)}
         if state.n and self._streams(state) and isinstance(learner, Newton):
             return stored | {"mixing": pack(learner.mixing), "evidence": learner.evidence}
         return stored

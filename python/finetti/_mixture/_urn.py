@@ -76,7 +76,7 @@ class _Cells(ByQuantiles):
         return np.where(np.isfinite(out), out, lowest).clip(lowest, high)
 
     def _ppfs(self, levels: Array) -> Array:
-        points, levels = np.meshgrid(np.arange(len(self.grid)), levels)
+        points, levels = np.meshgrid(np.arange(float(len(self.grid))), levels)
         return self.quantiles(points, levels, 1)
 
     def cuts(self, size: float, fineness: Cuts) -> Array:
