@@ -135,6 +135,9 @@ class _Sharpened(Kernel):
 
 def distinct(data: Atoms) -> tuple[Array, Array]:
     """The ascending values, and how often each was seen."""
+    if data.counts is None:
+        values, counts = np.unique(data.rows[:, 0], return_counts=True)
+        return values, counts.astype(np.float64)
     values, index = np.unique(data.rows[:, 0], return_inverse=True)
     return values, np.asarray(np.bincount(index, data.each_count()), dtype=np.float64)
 

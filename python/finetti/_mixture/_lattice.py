@@ -48,7 +48,7 @@ def lattice(centres: Array, widths: Array, reach: float, spacing: float, most: i
 
 def binned(data: Atoms, keys: Array, power: int) -> Atoms:
     """One row for each distinct key: the mean value, and the mean of the size's `power`."""
-    index, each = np.unique(keys, return_inverse=True)[1], data.each_count()
+    index, each = _ranks(keys), data.each_count()
     counts, (values, sizes) = np.bincount(index, each), data.rows.T
     # Measured from a member of the bin, equal values keep all their digits.
     member = np.empty((len(counts), 2))
@@ -57,6 +57,14 @@ def binned(data: Atoms, keys: Array, power: int) -> Atoms:
     ratios = np.bincount(index, each * (sizes / member[index, 1]) ** power) / counts
     rows = np.column_stack([member[:, 0] + shifts, member[:, 1] * ratios ** (1 / power)])
     return Atoms(rows, counts.astype(np.float64))
+
+
+def _ranks(keys: Array) -> Indices:
+    """Each whole number's place among the distinct ones. A narrow range needs no sort."""
+    if np.ptp(keys) > 4 * len(keys):
+        return np.unique(keys, return_inverse=True)[1]
+    offsets = (keys - keys.min()).astype(np.int64)
+    return np.asarray((np.bincount(offsets) > 0).cumsum()[offsets] - 1)
 
 
 def bin_keys(places: Array, widths: Array, share: float) -> Array:

@@ -12,6 +12,7 @@ from finetti import _arguments, _inputs
 from finetti._arguments import listing, show
 from finetti._engine import Job, batches
 from finetti._mixture._converged import Converged
+from finetti._mixture._kernels import distinct
 from finetti._mixture._model import Model, Sizes
 from finetti._mixture._newton import Newton
 from finetti._mixture._reading import Reader
@@ -297,8 +298,8 @@ class Mixture(BaseRule[State]):
     def _observed(self) -> Atoms | None:
         if self._state.sample.size < self.n_:
             return None
-        rows, counts = self._state.sample.atoms(2)
-        return Atoms(*Atoms(rows[:, :1], counts).distinct())
+        values, counts = distinct(self._state.sample.atoms(2))
+        return Atoms(values[:, None], counts)
 
     def _reader(self, learner: Converged | Newton) -> Reader:
         return Reader(
