@@ -70,9 +70,11 @@ def draw(
         bits = parts[0] if len(parts) == 1 else np.concatenate(parts, out=bits)
         return list(bits.reshape(graphs, strips, frame.columns))
     with how.job(graphs * _core.arrays.tiles(frame.rows)) as job:
-        edges, counts = zip(*job.spread(lambda part: _sparse(batch, part)), strict=True)
-    every, ends = joined(list(edges)), np.concatenate(counts).reshape(graphs, -1).sum(axis=1)
-    return [every[start:stop] for start, stop in pairwise([0, *ends.cumsum().tolist()])]
+        slices = job.spread(lambda part: _sparse(batch, part))
+    edges, tiles = joined([each[0] for each in slices]), [x for each in slices for x in each[1]]
+    _core.arrays.pack(edges, tiles, in_order=graphs > 1)
+    ends = np.array(tiles)[:, 0].reshape(graphs, -1).sum(axis=1).cumsum()
+    return [edges[start:stop] for start, stop in pairwise([0, *ends.tolist()])]
 
 
 def added(how: Draw, frame: Frame, latent: tuple[Array, Array], old: tuple[int, int]) -> Indices:
@@ -146,23 +148,35 @@ def _on_the_diagonal(chances: Array, u: Array, v: Array, frame: Frame) -> Array:
     return chances
 
 
-def _sparse(batch: _Batch, job: Job) -> tuple[Indices, list[int]]:
+def _sparse(batch: _Batch, job: Job) -> tuple[Indices, list[tuple[int, int]]]:
+    """Edges with gaps between the tiles, and each tile's number of edges and of slots."""
     frame, placed, _, function = batch
-    edges, counts = _core.arrays.draw_sparse(placed, frame, job.paths, room_for_edges, job.run())
+    edges, tiles = _core.arrays.draw_sparse(placed, frame, job.paths, room_for_edges, job.run())
+    if function is None and placed.ends is not None:
+        return edges, tiles
+    # After thinning, the gaps may be most of the array.
+    _core.arrays.pack(edges, tiles, in_order=True)
+    counts = [count for count, _ in tiles]
     if function is not None:
-        graphs = (job.first + np.arange(job.paths)) // _core.arrays.tiles(frame.rows)
-        ends = np.cumsum(counts)
-        chances = np.empty(ends[-1])
-        for start in range(0, len(chances), _PAIRS_AT_ONCE):
-            stop = min(start + _PAIRS_AT_ONCE, len(chances))
-            graph = np.repeat(graphs, np.diff(ends.clip(start, stop), prepend=start))
-            u, v = (
-                numbers[(graph * frame[side] + edges[start:stop, side]) % len(numbers), 0]
-                for side, numbers in enumerate(placed[:2])
-            )
-            chances[start:stop] = function.chances(u, v)
-            if frame.symmetric and start == 0:
-                refuse_asymmetry(chances[:stop], function.chances(v, u), u, v)
+        chances = _chances(batch, function, edges, np.cumsum(counts), job.first)
         counts = _core.arrays.thin(edges, chances, counts, job.run())
     used = edges[: sum(counts)]
-    return used.copy() if 2 * len(used) < len(edges) else used, counts
+    return used.copy() if 2 * len(used) < len(edges) else used, [(each, each) for each in counts]
+
+
+def _chances(batch: _Batch, function: Function, pairs: Indices, ends: Indices, first: int) -> Array:
+    """The function at the `pairs` of the tiles from `first` on, which stop at `ends`."""
+    frame, chances = batch.frame, np.empty(ends[-1])
+    sides = batch.placed.rows, batch.placed.columns
+    graphs = (first + np.arange(len(ends))) // _core.arrays.tiles(frame.rows)
+    for start in range(0, len(chances), _PAIRS_AT_ONCE):
+        stop = min(start + _PAIRS_AT_ONCE, len(chances))
+        graph = np.repeat(graphs, np.diff(ends.clip(start, stop), prepend=start))
+        u, v = (
+            side.take(nodes + graph * size if len(side) > size else nodes)
+            for side, size, nodes in zip(sides, frame.shape, pairs[start:stop].T, strict=True)
+        )
+        chances[start:stop] = function.chances(u, v)
+        if frame.symmetric and start == 0:
+            refuse_asymmetry(chances[:stop], function.chances(v, u), u, v)
+    return chances

@@ -23,6 +23,7 @@ __all__ = [
     "count_cycles",
     "draw_dense",
     "draw_sparse",
+    "pack",
     "step_density",
     "thin",
     "tiles",
@@ -63,7 +64,8 @@ def count_cycles(leaving: Lists, directed: tuple[Lists, Lists] | None, run: Run)
 def draw_dense(placed: Placed, shape: Frame, bits: Bits, run: Run) -> None: ...
 def draw_sparse(
     placed: Placed, shape: Frame, tiles: int, allocate: Callable[[int], Indices], run: Run
-) -> tuple[Indices, list[int]]: ...
+) -> tuple[Indices, list[tuple[int, int]]]: ...
+def pack(edges: Indices, tiles: list[tuple[int, int]], in_order: bool) -> None: ...
 def step_density(
     name: str, chances: Array, rows: Array, columns: Array | None, run: Run
 ) -> float: ...

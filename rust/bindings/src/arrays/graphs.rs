@@ -60,7 +60,7 @@ pub fn tiles(rows: usize) -> usize {
     sparse::tiles(rows)
 }
 
-/// Returns the array that `allocate` made for a number of edges, and how many each tile drew.
+/// Returns the array that `allocate` made for a number of edges, and how full each tile is.
 #[pyfunction]
 pub fn draw_sparse<'py>(
     placed: Placed,
@@ -68,7 +68,7 @@ pub fn draw_sparse<'py>(
     tiles: usize,
     allocate: Bound<'py, PyAny>,
     run: Run,
-) -> PyResult<(Bound<'py, PyArray2<i64>>, Vec<usize>)> {
+) -> PyResult<(Bound<'py, PyArray2<i64>>, Vec<sparse::Filling>)> {
     let (py, (surface, nodes)) = (allocate.py(), placed.parts()?);
     let plan =
         run.detached(py, |engine| sparse::Plan::new(engine, surface, nodes, frame(shape), tiles))?;
@@ -77,6 +77,16 @@ pub fn draw_sparse<'py>(
     let out = borrowed.as_slice_mut()?.as_chunks_mut().0;
     let counts = run.detached(py, |engine| plan.draw(engine, out))?;
     Ok((edges, counts))
+}
+
+#[pyfunction]
+pub fn pack(
+    mut edges: PyReadwriteArray2<i64>,
+    tiles: Vec<sparse::Filling>,
+    in_order: bool,
+) -> PyResult<()> {
+    sparse::pack(edges.as_slice_mut()?.as_chunks_mut().0, &tiles, in_order);
+    Ok(())
 }
 
 #[pyfunction]

@@ -39,7 +39,7 @@ pub mod module {
     #[pymodule_export]
     use super::graphs::{
         bits_to_edges, bits_to_matrix, chances, compress, count_cycles, draw_dense, draw_sparse,
-        step_density, thin, tiles, toss,
+        pack, step_density, thin, tiles, toss,
     };
     #[pymodule_export]
     const MOST_BLOCKS: usize = finetti_core::arrays::blocks::MOST_BLOCKS;

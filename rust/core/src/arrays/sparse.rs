@@ -23,6 +23,9 @@ pub fn tiles(rows: usize) -> usize {
     rows.div_ceil(FEWEST_ROWS).min(MOST_TILES)
 }
 
+/// How many edges a tile has, and how many it has room for.
+pub type Filling = (usize, usize);
+
 struct Class {
     /// Its index on the surface and its greatest length.
     mark: (usize, f64),
@@ -122,8 +125,8 @@ impl<'a> Plan<'a> {
         self.room.iter().sum()
     }
 
-    /// Writes the edges at the start of `out`, tile after tile, and returns how many each has.
-    pub fn draw(&self, engine: &mut Engine, out: &mut [Edge]) -> Result<Vec<usize>> {
+    /// Writes each tile's edges at the start of its part of `out`.
+    pub fn draw(&self, engine: &mut Engine, out: &mut [Edge]) -> Result<Vec<Filling>> {
         let cost = LANDING_COST * (self.room() / self.room.len()) as f64 + self.visiting_cost();
         let mut rest = &mut *out;
         let piece = |&room| (rest.split_off_mut(..room).expect("`out` has the room"), 0);
@@ -136,13 +139,7 @@ impl<'a> Plan<'a> {
             }
             Ok(())
         })?;
-        let counts: Vec<_> = pieces.into_iter().map(|(_, count)| count).collect();
-        let (mut from, mut to) = (0, 0);
-        for (count, room) in counts.iter().zip(&self.room) {
-            out.copy_within(from..from + count, to);
-            (from, to) = (from + room, to + count);
-        }
-        Ok(counts)
+        Ok(pieces.into_iter().map(|(room, count)| (count, room.len())).collect())
     }
 
     fn sides(&self, slot: usize) -> (&Sorted, &Sorted) {
@@ -238,6 +235,26 @@ impl<'a> Plan<'a> {
             count += landings;
         }
         Ok(count)
+    }
+}
+
+/// Gathers the tiles' edges at the start. Unless they must stay `in_order`, the last ones fill the
+/// gaps, which moves far fewer.
+pub fn pack(edges: &mut [Edge], tiles: &[Filling], in_order: bool) {
+    let spans = tiles.iter().scan(0, |end, &(count, room)| {
+        let start = std::mem::replace(end, *end + room);
+        Some((start..start + count, start + count..*end))
+    });
+    if in_order {
+        let mut packed = 0;
+        for (used, _) in spans {
+            edges.copy_within(used.clone(), packed);
+            packed += used.len();
+        }
+    } else {
+        let total: usize = tiles.iter().map(|(count, _)| count).sum();
+        let beyond = spans.clone().flat_map(|(used, _)| used.start.max(total)..used.end);
+        spans.flat_map(|(_, gap)| gap).zip(beyond).for_each(|(to, from)| edges[to] = edges[from]);
     }
 }
 

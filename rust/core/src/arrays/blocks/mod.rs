@@ -153,3 +153,69 @@ fn log_beta(shapes: [f64; 2], rng: &mut Stream) -> [f64; 2] {
     let (chance, rest) = random::beta(shapes[0], shapes[1], rng);
     [chance, rest].map(|x| x.max(1e-300).ln())
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::engine::{Engine, Purpose, Seed};
+
+    const NODES: usize = 20;
+
+    fn lists(linked: impl Fn(usize, usize) -> bool) -> (Vec<i32>, Vec<i32>) {
+        let (mut starts, mut neighbours) = (vec![0], Vec::new());
+        for node in 0..NODES {
+            let others = (0..NODES).filter(|&other| other != node && linked(node, other));
+            neighbours.extend(others.map(|other| other as i32));
+            starts.push(neighbours.len() as i32);
+        }
+        (starts, neighbours)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 24,
+            rng_seed: proptest::test_runner::RngSeed::Fixed(0),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn running_totals_stay_those_of_the_labels(
+            kinds in prop::collection::vec(0..3, NODES * NODES),
+            directed: bool,
+        ) {
+            let kind = |i: usize, j: usize| match directed {
+                true => kinds[i * NODES + j],
+                false => kinds[i.min(j) * NODES + i.max(j)],
+            };
+            let all = [(false, false), (true, false), (false, true), (true, true)];
+            let senses = &all[..if directed { 4 } else { 2 }];
+            let stored: Vec<_> = senses.iter().map(|&(missing, inward)| {
+                lists(|i, j| if inward { kind(j, i) } else { kind(i, j) } == i32::from(missing))
+            }).collect();
+            let links = stored.iter().zip(senses).map(|((starts, neighbours), &(missing, inward))| {
+                Link { lists: Adjacency { starts, neighbours }, missing, inward }
+            });
+            let model = BlockModel {
+                nodes: NODES,
+                rows: None,
+                directed,
+                links: links.collect(),
+                learn_seating: Learn { discount: true, concentration: false },
+                learn_shapes: [true; 2],
+            };
+            let priors = Priors::from_numbers([0.1, 3.0, 1.0, 1.0, 1.0, 1.0]);
+            Engine::new(Seed::new([2; 32])).map(Purpose::Sweep, 0.0, 1, |path| {
+                let mut state = model.start(priors, path)?;
+                for _ in 0..10 {
+                    model.sweep(&mut state, path)?;
+                    let fresh = Partition::new(&model, state.labels.clone(), priors);
+                    assert_eq!((&state.sizes, &state.totals), (&fresh.sizes, &fresh.totals));
+                }
+                Ok(())
+            }).unwrap();
+        }
+    }
+}
