@@ -3,8 +3,8 @@
 //! A node's non-edges are never visited: its score starts from that of a node with no edges, which
 //! is kept up to date, and each block among its neighbours corrects it.
 
-use super::partition::{evidence, oriented};
-use super::{BlockModel, MOST_BLOCKS, Partition, Square, log_beta};
+use super::partition::{Evidence, oriented};
+use super::{BlockModel, Partition, Square, log_beta};
 use crate::Result;
 use crate::engine::{Path, Stream};
 use crate::numerics::random;
@@ -23,6 +23,8 @@ struct Tally {
 }
 
 impl Tally {
+    const EMPTY: Self = Self { counts: [0; 256], blocks: [0; 256], distinct: 0 };
+
     fn take(&mut self, neighbours: &[i32], labels: &[u8]) {
         self.blocks[..self.distinct].iter().for_each(|&block| self.counts[usize::from(block)] = 0);
         let mut distinct = 0;
@@ -119,8 +121,7 @@ impl BlockModel<'_> {
     pub(super) fn reseat(&self, state: &mut Partition, path: &mut Path) -> Result<()> {
         let rng = &mut path.rng;
         let mut scores = Scores::draw(self, state, rng);
-        let empty = |_| Tally { counts: [0; 256], blocks: [0; 256], distinct: 0 };
-        let mut tallies: Vec<_> = self.links.iter().map(empty).collect();
+        let mut tallies: Vec<_> = self.links.iter().map(|_| Tally::EMPTY).collect();
         let mut weights = Vec::new();
         for node in 0..self.nodes {
             if node % NODES_PER_CHECK == 0 {
@@ -140,20 +141,13 @@ impl BlockModel<'_> {
                     .entries()
                     .for_each(|(block, count)| add(&mut weights, count, linked.row(block)));
             }
-            let vacant = opener.then(|| state.sizes.iter().position(|&size| size == 0.0));
-            let vacant = vacant.map(|block| block.unwrap_or(state.blocks()));
-            let vacant = vacant.filter(|&block| block < MOST_BLOCKS);
+            let vacant = if opener { state.vacancy() } else { None };
             let novelty = vacant.map_or(f64::NEG_INFINITY, |_| self.novelty(state, side, &tallies));
 
             let joined = choose(state, side, &mut weights, novelty, rng);
             let new = joined.or(vacant).unwrap_or(old);
-            if new == state.blocks() {
-                state.open(side);
-            }
-            state.sides[new] = side;
-            state.sizes[new] += 1.0;
+            state.seat(node, new, side);
             if new != old {
-                state.labels[node] = new as u8;
                 self.shift(state, &tallies, old, -1.0);
                 self.shift(state, &tallies, new, 1.0);
             }
@@ -166,21 +160,73 @@ impl BlockModel<'_> {
         Ok(())
     }
 
-    /// The log weight of a block of the node's own, with its chances integrated out.
-    fn novelty(&self, state: &Partition, side: usize, tallies: &[Tally]) -> f64 {
-        let mut total = state.priors.seating.open(state.occupied(side)).ln();
-        for block in (0..state.blocks()).filter(|&block| self.joins(side, state.sides[block])) {
-            for &inward in self.senses() {
+    /// Reseats every node with the chances integrated out.
+    ///
+    /// It takes far longer, but a drawn chance near 0 or 1 no longer holds a node in its block.
+    pub(super) fn reseat_collapsed(&self, state: &mut Partition, path: &mut Path) -> Result<()> {
+        let mut tallies: Vec<_> = self.links.iter().map(|_| Tally::EMPTY).collect();
+        let (mut weights, mut pairs) = (Vec::new(), Vec::new());
+        for node in 0..self.nodes {
+            path.watch.check()?;
+            let (old, side) = (usize::from(state.labels[node]), self.side(node));
+            for (tally, link) in tallies.iter_mut().zip(&self.links) {
+                tally.take(link.lists.of(node), &state.labels);
+            }
+            state.sizes[old] -= 1.0;
+            self.shift(state, &tallies, old, -1.0);
+            pairs.clear();
+            pairs.extend(self.pairs(state, side, &tallies));
+            weights.clear();
+            weights.resize(state.blocks(), 0.0);
+            for block in state.on(side).filter(|&block| state.sizes[block] > 0.0) {
+                let (mut total, mut within) = (Evidence::NONE, [0.0; 2]);
+                for &(other, inward, counts) in &pairs {
+                    if other == block {
+                        within = [within[0] + counts[0], within[1] + counts[1]];
+                    } else {
+                        total.add(self.shapes(state, oriented(block, other, inward)), counts);
+                    }
+                }
+                total.add(self.shapes(state, (block, block)), within);
+                weights[block] = total.log();
+            }
+            let vacant = state.vacancy();
+            let novelty = vacant.map_or(f64::NEG_INFINITY, |_| self.novelty(state, side, &tallies));
+            let new = choose(state, side, &mut weights, novelty, &mut path.rng).or(vacant);
+            state.seat(node, new.unwrap_or(old), side);
+            self.shift(state, &tallies, new.unwrap_or(old), 1.0);
+        }
+        state.drop_empty();
+        Ok(())
+    }
+
+    /// An unseated node's edges and non-edges with each block, leaving or `inward`.
+    fn pairs(
+        &self,
+        state: &Partition,
+        side: usize,
+        tallies: &[Tally],
+    ) -> impl Iterator<Item = (usize, bool, [f64; 2])> {
+        let blocks = (0..state.blocks()).filter(move |&block| self.joins(side, state.sides[block]));
+        blocks.flat_map(move |block| {
+            self.senses().iter().map(move |&inward| {
                 let mut counts = [0.0, state.sizes[block]];
                 for (link, tally) in self.links.iter().zip(tallies) {
                     let count = if link.inward == inward { tally.counts[block] } else { 0 };
                     counts[0] += if link.missing { 0.0 } else { f64::from(count) };
                     counts[1] -= f64::from(count);
                 }
-                total += evidence(state.priors.shapes[0], counts);
-            }
-        }
-        total
+                (block, inward, counts)
+            })
+        })
+    }
+
+    /// The log weight of a block of the node's own, with its chances integrated out.
+    fn novelty(&self, state: &Partition, side: usize, tallies: &[Tally]) -> f64 {
+        let mut total = Evidence::NONE;
+        self.pairs(state, side, tallies)
+            .for_each(|(.., counts)| total.add(state.priors.shapes[0], counts));
+        total.log() + state.priors.seating.open(state.occupied(side)).ln()
     }
 
     /// Adds a node's links to the totals of a `block`, or takes them away.

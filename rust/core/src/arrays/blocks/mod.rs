@@ -21,8 +21,8 @@ use split::Launch;
 
 /// One in this many moves is a split, and the others are merges, which are far cheaper.
 const MOVES: usize = 8;
-/// A graph of n nodes has room for this many over n more splits in each sweep, up to a few.
-const SMALL: usize = 400;
+/// Up to this many nodes, a sweep has time for a collapsed pass, and for a few more splits.
+const SMALL: usize = 200;
 const MOST_OPENING_ROUNDS: usize = 12;
 const SWEEPS_PER_ROUND: usize = 8;
 /// Blocks are halved against the odds only while they are this few, and only if this large.
@@ -133,7 +133,12 @@ impl Chain for BlockModel<'_> {
 
     fn sweep(&self, state: &mut Partition, path: &mut Path) -> Result<()> {
         self.reseat(state, path)?;
-        for _ in 0..MOVES * (1 + SMALL / self.nodes.max(1)).min(self.nodes / 8).clamp(1, 6) {
+        let mut splits = 1;
+        if self.nodes <= SMALL {
+            self.reseat_collapsed(state, path)?;
+            splits = (self.nodes / 16).clamp(1, 4);
+        }
+        for _ in 0..MOVES * splits {
             let (blocks, launch) = (state.blocks(), Launch::random(&mut path.rng));
             if split::below(MOVES, &mut path.rng) == 0 {
                 if blocks > 0 {

@@ -117,6 +117,22 @@ impl Partition {
         self.blocks() - 1
     }
 
+    /// An empty block or the next one, unless there is no room for more.
+    pub(super) fn vacancy(&self) -> Option<usize> {
+        let block = self.sizes.iter().position(|&size| size == 0.0).unwrap_or(self.blocks());
+        (block < MOST_BLOCKS).then_some(block)
+    }
+
+    /// Puts an unseated node in a block, which may be the `vacancy`. The totals are left alone.
+    #[inline]
+    pub(super) fn seat(&mut self, node: usize, block: usize, side: usize) {
+        if block == self.blocks() {
+            self.open(side);
+        }
+        (self.labels[node], self.sides[block]) = (block as u8, side);
+        self.sizes[block] += 1.0;
+    }
+
     pub(super) fn drop_empty(&mut self) {
         let kept: Vec<_> = (0..self.blocks()).filter(|&block| self.sizes[block] > 0.0).collect();
         if kept.len() == self.blocks() {
@@ -179,8 +195,41 @@ impl Partition {
 }
 
 /// The log probability of so many edges and non-edges, in a given order, under a Beta prior.
-pub(super) fn evidence([a, b]: [f64; 2], [edges, non_edges]: [f64; 2]) -> f64 {
-    ln_rising(a, edges) + ln_rising(b, non_edges) - ln_rising(a + b, edges + non_edges)
+pub(super) fn evidence(shapes: [f64; 2], counts: [f64; 2]) -> f64 {
+    let mut total = Evidence::NONE;
+    total.add(shapes, counts);
+    total.log()
+}
+
+/// A sum of `evidence`. Small counts are multiplied out, which spares most of the logarithms.
+pub(super) struct Evidence {
+    log: f64,
+    factor: f64,
+}
+
+impl Evidence {
+    pub(super) const NONE: Self = Self { log: 0.0, factor: 1.0 };
+
+    #[inline(always)]
+    pub(super) fn add(&mut self, [a, b]: [f64; 2], [edges, non_edges]: [f64; 2]) {
+        // Within these bounds, `factor` stays above 10⁻³⁰⁰.
+        if edges + non_edges > 24.0 || a.min(b) < 1e-20 || a + b > 1e6 {
+            self.log +=
+                ln_rising(a, edges) + ln_rising(b, non_edges) - ln_rising(a + b, edges + non_edges);
+            return;
+        }
+        let rising = |base: f64, steps: f64| -> f64 {
+            (0..steps as u32).map(|step| base + f64::from(step)).product()
+        };
+        self.factor *= rising(a, edges) * rising(b, non_edges) / rising(a + b, edges + non_edges);
+        if self.factor < 1e-100 {
+            *self = Self { log: self.log(), factor: 1.0 };
+        }
+    }
+
+    pub(super) fn log(&self) -> f64 {
+        self.log + self.factor.ln()
+    }
 }
 
 /// The cell between a node's `block` and another, in one sense.
@@ -204,6 +253,7 @@ impl BlockModel<'_> {
     }
 
     /// The edges and the non-edges between two sets of blocks, which are equal or disjoint.
+    #[inline(always)]
     pub(super) fn counts(&self, state: &Partition, from: &[usize], to: &[usize]) -> [f64; 2] {
         if !self.joins(state.sides[from[0]], state.sides[to[0]]) {
             return [0.0; 2];
@@ -219,6 +269,7 @@ impl BlockModel<'_> {
     }
 
     /// The Beta shapes of a cell's chance, given the graph.
+    #[inline(always)]
     pub(super) fn shapes(&self, state: &Partition, (from, to): (usize, usize)) -> [f64; 2] {
         let prior = state.priors.shapes[usize::from(from == to)];
         let counts = self.counts(state, &[from], &[to]);

@@ -151,18 +151,24 @@ impl BlockModel<'_> {
         halves.map_or(Ok(()), |halves| self.launch(state, &halves, Launch::LONG, path))
     }
 
-    /// Merges each block with its closest match, for a first state, unless keeping them apart repays
-    /// half of what it costs to say who is in which. A split that fits noise repays less.
+    /// Merges blocks with their closest matches, for a first state, unless keeping them apart repays
+    /// most of what it costs to say who is in which. A split that fits noise repays less.
     pub(super) fn prune(&self, state: &mut Partition, path: &Path) -> Result<()> {
-        for block in (1..state.blocks()).rev() {
-            path.watch.check()?;
-            let others = state.on(state.sides[block]).take_while(|&other| other < block);
-            let odds = |pair| {
-                (self.odds_of_split(state, pair) - 0.5 * blind_probability(state, pair), pair)
-            };
-            let best = others.map(|other| odds([other, block])).min_by(|a, b| a.0.total_cmp(&b.0));
-            if let Some((_, pair)) = best.filter(|(odds, _)| *odds < 0.0) {
-                state.fuse(&members(state, pair), pair);
+        // A merge on one side also loses what the other side's blocks fitted.
+        let share = if self.rows.is_some() { 1.25 } else { 0.75 };
+        let mut before = usize::MAX;
+        while state.blocks() < std::mem::replace(&mut before, state.blocks()) {
+            for block in (1..state.blocks()).rev() {
+                path.watch.check()?;
+                let others = state.on(state.sides[block]).take_while(|&other| other < block);
+                let odds = others.map(|other| [other, block]).map(|pair| {
+                    let cost = blind_probability(state, pair);
+                    (self.odds_of_split(state, pair) + (share - 1.0) * cost, pair)
+                });
+                let best = odds.min_by(|a, b| a.0.total_cmp(&b.0));
+                if let Some((_, pair)) = best.filter(|(odds, _)| *odds < 0.0) {
+                    state.fuse(&members(state, pair), pair);
+                }
             }
         }
         Ok(())
