@@ -80,14 +80,14 @@ def small(form, **settings):
 def drawn_partitions(model, draws, thin):
     rows = model._fitted.partitions(Job(draws, 1, None, False), thin)
     labels = [row[: model.n_] for row in rows.tolist()]
-    return [[list(dict.fromkeys(z)).index(k) for k in z] for z in labels], rows[:, model.n_ :]
+    return [[list(dict.fromkeys(z)).index(k) for k in z] for z in labels]
 
 
 @pytest.mark.parametrize("form", ["undirected", "directed", "bipartite"])
 def test_the_posterior_on_six_nodes_is_that_of_enumeration(form):
     model, (law, means) = small(form, **FIXED), enumerated(form, **FIXED)
-    # Five sweeps apart, partitions of six nodes are as good as independent.
-    assert_frequencies(drawn_partitions(model, 12_000, 5)[0], law)
+    # Four sweeps apart, partitions of six nodes are as good as independent.
+    assert_frequencies(drawn_partitions(model, 12_000, 4), law)
     exact = sum(law[z] * means[z] for z in law) * (1 - np.eye(6))
     exact = exact[:3, 3:] if form == "bipartite" else exact
     assert_allclose(model.predictive(draws=8000), exact, atol=0.012)

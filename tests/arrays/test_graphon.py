@@ -144,6 +144,12 @@ def test_a_pair_of_weights_has_their_product_over_the_sum():
     assert_frequencies(patterns(graphs, [(0, 1)])[:, 0], {1: 0.3, 0: 0.7})
 
 
+def test_weights_keep_their_labels_and_are_matched_by_them():
+    graphon = ft.Graphon.from_weights({"a": 4, "b": 0, "c": 0}, {"c": 3, "a": 0, "b": 3})
+    graph = pickle.loads(pickle.dumps(graphon)).sample(directed=True)
+    assert set(graph.to_networkx().edges) == {("a", "b"), ("a", "c")}
+
+
 def test_a_random_graphon_is_drawn_afresh_for_each_graph():
     mixture = ft.Graphon.random(lambda rng: ft.Graphon.blocks(rng.random()))
     graphs = mixture.sample(4, graphs=1500, rng=9)

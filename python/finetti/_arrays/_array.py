@@ -46,6 +46,7 @@ class ExchangeableArray:
         directed: bool = False,
         return_latent: bool = False,
         rng: Rng = None,
+        threads: int | None = None,
         executor: "Executor | None" = None,
         progress: bool | None = None,
     ) -> Any:
@@ -59,6 +60,7 @@ class ExchangeableArray:
             directed: Makes U_ij and U_ji independent.
             return_latent: Returns `(values, (U, U_i, V_j))`.
             rng: A seed or a NumPy Generator.
+            threads: Has no effect, since `h` runs on the calling thread; use an executor.
             executor: Any `concurrent.futures.Executor`. It never changes the array.
             progress: Whether to show a bar.
         """
@@ -82,7 +84,7 @@ class ExchangeableArray:
                 job.report(index + 1)
             return blocks
 
-        with Job(len(tiles), stream, None, progress, executor) as job:
+        with Job(len(tiles), stream, threads, progress, executor) as job:
             drawn = [blocks for part in job.spread(fill) for blocks in part]
         kind = np.result_type(*{block.dtype for blocks in drawn for block in blocks})
         values = np.empty((count, rows, columns), kind)

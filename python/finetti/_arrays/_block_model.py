@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from finetti import _arguments, _chains, _core, _inputs, _storage
 from finetti._arrays import _motifs, _network, _reading
-from finetti._arrays._frame import MOST_NODES, distinct, joined, room, sizes, without
+from finetti._arrays._frame import MOST_NODES, room, sizes
 from finetti._arrays._graph import Graph
 from finetti._arrays._network import Fit, Reading
 from finetti._arrays._reading import Observed
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 _PROBABILITY = 0.0, 1.0
+_ALIKE = "Edge probabilities take the nodes of a block as alike; if they vary, intervals run short."
 _MONITORS = [Reading("fit"), Reading("blocks")]
 # The warm-up's sweeps are bounded so that it visits about this many links in each chain.
 _WARM_UP_LINKS = 1e9
@@ -118,7 +119,7 @@ class BlockModel(BaseRule[Fit | None]):
             if old is None or old.network.nodes == 0:
                 observed = _reading.read(graph, None, None, None, missing)
             else:
-                observed = _united(old, graph, missing)
+                observed = _reading.united(old.graph, old.missing, graph, missing)
             return self._warmed(*observed, rng, threads, executor, progress)
 
         self._extend(learn)
@@ -141,7 +142,7 @@ class BlockModel(BaseRule[Fit | None]):
         so that a pair gets the same answer in every call.
         """
         fit = self._observed
-        found, shape = _asked(pairs, fit.graph)
+        found, shape = _reading.asked(pairs, fit.graph)
         remedy = "ask for some pairs= instead of the whole matrix"
         allocate((len(fit.chains.states), *shape), remedy)
         with _job(fit, draws, rng, threads, executor, progress) as job:
@@ -339,7 +340,8 @@ class BlockModel(BaseRule[Fit | None]):
         draws = fit.chains.draw(_network.kernel(fit.network, *readings), sum(widths), job)
         pieces = zip(np.split(draws, np.cumsum(widths)[:-1], axis=1), layouts, strict=True)
         parts = [Part(piece.reshape(-1, *layout.shape), layout) for piece, layout in pieces]
-        return fit.chains.answer(parts, *_notes(fit))
+        of_pairs = any(isinstance(target, EdgeProbability) for target in targets)
+        return fit.chains.answer(parts, *[_ALIKE] * of_pairs, *_notes(fit))
 
     def _plan(self, fit: Fit, target: Target, draws: int) -> tuple[Reading, Layout]:
         if isinstance(target, MotifDensity):
@@ -349,7 +351,7 @@ class BlockModel(BaseRule[Fit | None]):
             layout = target._part(np.zeros(1), "blocks").layout
             return Reading("blocks", least=target._smallest(self.n_)), layout
         assert isinstance(target, EdgeProbability)
-        found, shape = _asked(target.pairs, graph)
+        found, shape = _reading.asked(target.pairs, graph)
         if 0 in shape:
             raise ValueError("EdgeProbability needs at least one pair")
         remedy = "ask for EdgeProbability(pairs) or MotifDensity, or take means from predictive()"
@@ -413,15 +415,6 @@ def _job(
     return Job(_arguments.whole("draws", draws, 1, 1e9), rng, threads, progress, executor)
 
 
-def _asked(pairs: Any, graph: Observed) -> tuple[Indices | None, tuple[int, ...]]:
-    """The positions of the pairs, unless all are wanted, and the shape of the answer."""
-    if pairs is None:
-        return None, graph.frame.shape
-    single = _reading.is_one_pair(pairs, graph)
-    found = _reading.pairs("pairs", [pairs] if single else pairs, graph)
-    return found, () if single else (len(found),)
-
-
 def _layout(target: MotifDensity) -> Layout:
     return Layout(f"{target.motif.replace('_', '-')} density", bounds=_PROBABILITY)
 
@@ -447,18 +440,3 @@ def _notes(fit: Fit) -> list[str]:
     if any(state["labels"].max(initial=0) + 1 >= 0.98 * most for state in fit.chains.states):
         notes.append(f"The chains are at the limit of {most} blocks; the graph may hold more.")
     return notes
-
-
-def _united(old: Fit, data: Any, missing: Any) -> tuple[Observed, Indices]:
-    new, unseen = _reading.read(data, old.graph.directed, old.graph.bipartite, None, missing)
-    sides = [(*a, *b) for a, b in zip(old.graph.names, new.names, strict=True)]
-    rows, columns = (_reading.names_of("nodes", dict.fromkeys(side)) for side in sides)
-    graph = old.graph._replace(names=(rows, columns))
-    moved = [_reading.positions("graph", new.names[k], graph.names[k]) for k in (0, 1)]
-    edges, unseen = (
-        np.column_stack([moved[0][pairs[:, 0]], moved[1][pairs[:, 1]]])
-        for pairs in (new.edges, unseen)
-    )
-    unseen = distinct(joined([without(old.missing, edges, graph.frame), unseen]), graph.frame)
-    edges = without(distinct(joined([old.graph.edges, edges]), graph.frame), unseen, graph.frame)
-    return graph._replace(edges=edges), unseen

@@ -12,6 +12,7 @@ from finetti._arguments import listing, show
 from finetti._arrays import _motifs, _plots, _tiles
 from finetti._arrays._frame import Frame, crossing, joined, sizes
 from finetti._arrays._graph import Graph, Origin
+from finetti._arrays._reading import Names, names_of
 from finetti._arrays._surfaces import Function, Grid, Product, Surface, Weights, in_range, steps
 from finetti._arrays._tiles import Draw
 from finetti._engine import Job, allocate, generator
@@ -39,6 +40,8 @@ class Graphon:
 
     # A random graphon has the function that draws it instead of a surface.
     _given: Surface | Callable[["np.random.Generator"], Any]
+    # The labels that came with weights.
+    _names: tuple[Names, Names] | None = None
 
     def __init__(self, w: Callable[[Array, Array], Any]) -> None:
         if not callable(w):
@@ -92,13 +95,20 @@ class Graphon:
 
         Node i has the weight `weights[i]`, which is about its expected degree, so `sample` takes
         no size. The weights `right` are the in-degrees of a directed graph or the columns' degrees
-        in a bipartite one. They are scaled to the same sum.
+        in a bipartite one. They are scaled to the same sum. A dict or a pandas Series labels the
+        nodes.
         """
         given = {"weights": weights} | ({} if right is None else {"right": right})
         sides = tuple(_weights(name, side) for name, side in given.items())
+        rows, columns = _labels(weights, len(sides[0])), range(len(sides[-1]))
+        columns = rows if right is None else _labels(right, len(columns))
+        if rows != columns and set(rows) == set(columns):
+            sides, columns = (sides[0], sides[1][_inputs.align("right", columns, rows)]), rows
         root = sides[0].sum() ** 0.5
         factors = [(side / (side.sum() or 1) * root)[:, None] for side in sides]
-        return cls._of(Weights(factors[0], None if right is None else factors[1], sides))
+        graphon = cls._of(Weights(factors[0], None if right is None else factors[1], sides))
+        graphon._names = rows, columns
+        return graphon
 
     @classmethod
     def from_factors(cls, left: Any, right: Any = None) -> Self:
@@ -240,6 +250,8 @@ class Graphon:
         for index, each in enumerate(drawn):
             origin = Origin(self, tuple(side[index % len(side)] for side in sides), how.sparsity)
             graphs.append(Graph._of(each, frame, bipartite, origin, how.threads))
+            if self._names:
+                graphs[-1]._names = self._names[0], self._names[bipartite]
         return graphs
 
     def _grow(self, graph: Graph, n: Any, latent: Any, method: str, rng: Rng, *run: Any) -> Graph:
@@ -291,12 +303,14 @@ class Graphon:
         kind, fields = "Random", [given]
         if isinstance(given, Surface):
             kind, fields = type(given).__name__, list(vars(given).values())
-        return {"format": _storage.FORMAT, "kind": kind, "fields": _plain(fields)}
+        stored = {"kind": kind, "fields": _plain(fields), "names": self._names}
+        return {"format": _storage.FORMAT, **stored}
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         kinds = {kind.__name__: kind for kind in (Function, Grid, Product, Weights)}
         kind, fields = _storage.migrate(stored)["kind"], _restored(stored["fields"])
         self._given = kinds[kind](*fields) if kind in kinds else fields[0]
+        self._names = stored["names"]
 
 
 def _plain(value: Any) -> Any:
@@ -335,9 +349,13 @@ def _table(name: str, data: Any) -> Array:
 
 
 def _weights(name: str, data: Any) -> Array:
-    entries = _inputs.keyed(data) if isinstance(data, dict) else None
-    weights = _inputs.weights(name, data if entries is None else list(entries.values()))
+    weights = _inputs.weights(name, list(data.values()) if isinstance(data, dict) else data)
     return _table(name, weights)[:, 0]
+
+
+def _labels(data: Any, count: int) -> Names:
+    keys = data.index if hasattr(data, "iloc") else data if isinstance(data, dict) else count
+    return names_of("weights", keys)
 
 
 def _chances(name: str, data: Any) -> Array:
@@ -345,7 +363,8 @@ def _chances(name: str, data: Any) -> Array:
     if values.size == 0 or (values.ndim != 2 and values.size != 1):
         raise ValueError(f"{name} must be a matrix of probabilities, got shape {values.shape}")
     values = values if values.ndim == 2 else values.reshape(1, 1)
-    return in_range(values, *np.indices(values.shape, sparse=True), where=name + "[{}, {}]")
+    rows, columns = np.indices(values.shape, sparse=True)
+    return in_range(values, rows, columns, name + "[{}, {}]")
 
 
 def _positions(name: str, data: Any) -> Array:

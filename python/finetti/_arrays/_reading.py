@@ -8,7 +8,7 @@ import numpy as np
 
 from finetti import _arguments, _inputs
 from finetti._arguments import listing, show
-from finetti._arrays._frame import Frame, distinct, keys, sizes, without
+from finetti._arrays._frame import Frame, distinct, joined, keys, sizes, without
 from finetti._types import Indices, Labels
 
 # The labels of one side's nodes. A range means that they are positions.
@@ -43,7 +43,7 @@ def read(
     matrix = False
     if hasattr(data, "_observed"):
         graph = _own(data._observed(), directed, bipartite)
-    elif hasattr(data, "is_directed"):
+    elif hasattr(data, "is_directed") and hasattr(data, "adj"):
         graph = _networkx(data, directed, bipartite)
     elif _is_matrix(data := _listed(data)):
         graph, matrix = _matrix("graph", data, bipartite), True
@@ -70,15 +70,15 @@ def pairs(name: str, data: Any, graph: Observed) -> Indices:
                 f"{name} must have the graph's shape {graph.frame.shape}, got {mask.frame.shape}"
             )
         found = [
-            ends if isinstance(given, range) else positions(name, given, own)[ends]
+            ends if isinstance(given, range) else _positions(name, given, own)[ends]
             for ends, given, own in zip(mask.edges.T, mask.names, graph.names, strict=True)
         ]
         return np.column_stack(found)
     first, second = _ends(name, data)
     if not graph.bipartite or isinstance(rows, range) or not set(rows).isdisjoint(columns):
-        return np.column_stack([positions(name, first, rows), positions(name, second, columns)])
+        return np.column_stack([_positions(name, first, rows), _positions(name, second, columns)])
     # Where a label tells its side, a pair may name the column first.
-    ends = np.sort([positions(name, each, (*rows, *columns)) for each in (first, second)], axis=0)
+    ends = np.sort([_positions(name, each, (*rows, *columns)) for each in (first, second)], axis=0)
     astray = (ends[0] >= len(rows)) | (ends[1] < len(rows))
     if astray.any():
         pair = first[int(astray.argmax())], second[int(astray.argmax())]
@@ -86,7 +86,32 @@ def pairs(name: str, data: Any, graph: Observed) -> Indices:
     return np.column_stack([ends[0], ends[1] - len(rows)])
 
 
-def is_one_pair(data: Any, graph: Observed) -> bool:
+def united(old: Observed, hidden: Indices, data: Any, missing: Any) -> tuple[Observed, Indices]:
+    """Two graphs as one, by label. A `hidden` pair of the old one stays so unless now an edge."""
+    new, unseen = read(data, old.directed, old.bipartite, None, missing)
+    sides = [(*a, *b) for a, b in zip(old.names, new.names, strict=True)]
+    rows, columns = (names_of("nodes", dict.fromkeys(side)) for side in sides)
+    graph = old._replace(names=(rows, columns))
+    moved = [_positions("graph", new.names[k], graph.names[k]) for k in (0, 1)]
+    edges, unseen = (
+        np.column_stack([moved[0][ends[:, 0]], moved[1][ends[:, 1]]])
+        for ends in (new.edges, unseen)
+    )
+    unseen = distinct(joined([without(hidden, edges, graph.frame), unseen]), graph.frame)
+    edges = without(distinct(joined([old.edges, edges]), graph.frame), unseen, graph.frame)
+    return graph._replace(edges=edges), unseen
+
+
+def asked(data: Any, graph: Observed) -> tuple[Indices | None, tuple[int, ...]]:
+    """The positions of the pairs, unless all are wanted, and the shape of the answer."""
+    if data is None:
+        return None, graph.frame.shape
+    single = _is_one_pair(data, graph)
+    found = pairs("pairs", [data] if single else data, graph)
+    return found, () if single else (len(found),)
+
+
+def _is_one_pair(data: Any, graph: Observed) -> bool:
     def is_node(label: Any) -> bool:
         if isinstance(label, tuple):
             return any(not isinstance(side, range) and label in side for side in graph.names)
@@ -116,7 +141,7 @@ def _is_matrix(data: Any) -> bool:
         return getattr(data, "shape", None) == (0, 0)
     if hasattr(data, "columns") and {"source", "target"} <= set(data.columns):
         return False
-    first = data[0] if isinstance(data, list | tuple) else None
+    first: Any = data[0] if isinstance(data, list | tuple) else None
     if isinstance(first, tuple) and (len(first) == 2 or len(first) != len(data)):
         return False
     shape = data.shape if first is None and hasattr(data, "shape") else (0, *np.shape(first))
@@ -229,7 +254,7 @@ def _edge_list(data: Any, also: Any, directed: bool, bipartite: bool, nodes: Any
     else:
         sides = [names_of("nodes", each) for each in (nodes if bipartite else [nodes])]
     graph = Observed(np.empty((0, 2), np.int64), (sides[0], sides[-1]), directed, bipartite)
-    edges = [positions("graph", ends[side], graph.names[side]) for side in (0, 1)]
+    edges = [_positions("graph", ends[side], graph.names[side]) for side in (0, 1)]
     return graph._replace(edges=np.column_stack(edges))
 
 
@@ -271,7 +296,7 @@ def _is_pair(pair: Any) -> bool:
     return hasattr(pair, "__len__") and not isinstance(pair, str | Mapping | set) and len(pair) == 2
 
 
-def positions(name: str, given: Any, names: Names) -> Indices:
+def _positions(name: str, given: Any, names: Names) -> Indices:
     labels, codes = _inputs.encode(name, given)
     if isinstance(names, range):
         found = [int(x) if isinstance(x, int | float) and _within(x, names) else -1 for x in labels]

@@ -194,7 +194,7 @@ class Product(Surface):
     def _factors(self, side: int, latent: Array) -> Array:
         given, u = self.left if side == 0 or self.right is None else self.right, latent.ravel()
         if not callable(given):
-            return given[(u * len(given)).astype(np.int64).clip(max=len(given) - 1)]
+            return given.take((u * len(given)).astype(np.int64), axis=0, mode="clip")
         name = f"the result of {'right' if given is self.right else 'left'}"
         factors = _inputs.table(name, given(u)).rows
         if len(factors) != len(u):
@@ -272,7 +272,7 @@ def evaluate(name: str, function: Callable[..., Any], *arguments: Array) -> NDAr
             "function of single numbers in numpy.vectorize"
         )
         raise
-    result = np.asanyarray(given)
+    result: NDArray[Any] = np.asanyarray(given)
     if result.dtype.kind not in "biuf" or isinstance(result, np.ma.MaskedArray):
         result = _inputs.floats(f"the result of {name}", given)
     if result.shape == shape:

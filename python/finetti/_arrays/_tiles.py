@@ -48,7 +48,7 @@ class _Batch(NamedTuple):
 
 def draw(
     how: Draw, frame: Frame, latent: tuple[Array, Array] | None, graphs: int
-) -> list[Indices] | list[Bits]:
+) -> list[Indices | Bits]:
     """The edges or the bits of each graph. Latent positions serve each graph in turn, or all."""
     surface = how.surface
     if 0 in frame.shape:
