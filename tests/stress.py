@@ -76,7 +76,8 @@ def rule_sites(stop):
         return [use(stop, rule), use(stop, call(rule.fit, USUAL | stop.sample()))]
 
     usual = USUAL | stop.sample() | stop.arguments
-    yield Site(stop.name, lambda: stop.kind, stop.settings, fit_and_use)
+    if stop.kind is not KnownShare:
+        yield Site(stop.name, lambda: stop.kind, stop.settings, fit_and_use)
     for site in methods(stop.name, lambda: copy.copy(stop.fitted()), usual):
         fits = site.name.endswith("fit")
         yield site._replace(usual=USUAL | stop.sample(), then=partial(use, stop)) if fits else site

@@ -81,6 +81,7 @@ class Distribution:
     def isf(self, q: Array) -> Array:
         return np.asarray(self.law.isf(q) if self._classic else self.law.iccdf(q), dtype=np.float64)
 
+    @np.errstate(over="ignore")
     def log_density(self, rows: Array) -> Array:
         """The log of the mass or the density at each row."""
         function = self.law.logpmf if self.discrete else self.law.logpdf

@@ -27,6 +27,8 @@ class Predictive(ABC):
         """The probability of exactly `x`."""
         return self._pmf(_inputs.points("x", x))[()]
 
+    # Far in a tail, SciPy overflows on its way to zero.
+    @np.errstate(over="ignore")
     def pdf(self, x: ArrayLike) -> Any:
         """The density at `x` of the law's continuous part."""
         return self._pdf(_inputs.points("x", x))[()]
@@ -135,7 +137,8 @@ class Parametric(Predictive):
     def _pmf(self, x: Array) -> Array:
         if not hasattr(self._law, "pmf"):
             raise TypeError("this law is continuous, so it has no pmf; use pdf")
-        return np.asarray(self._law.pmf(x))
+        # SciPy gives NaN at infinity, and 0 off the whole numbers.
+        return np.asarray(self._law.pmf(np.where(np.isinf(x), 0.5, x)))
 
     def _pdf(self, x: Array) -> Array:
         if not hasattr(self._law, "pdf"):
