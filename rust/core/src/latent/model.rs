@@ -73,6 +73,11 @@ pub trait Model: Chain {
     /// A state near the posterior, found by any means.
     fn start(&self, path: &mut Path) -> Result<Self::State>;
 
+    /// A start whose fit is this far below the best one's is trapped, and is replaced by it.
+    fn trapped(&self) -> f64 {
+        f64::INFINITY
+    }
+
     fn load(&self, stored: Stored) -> Result<Self::State>;
 
     fn store(&self, state: Self::State) -> Stored;
@@ -98,7 +103,14 @@ const START_SWEEPS: f64 = 100.0;
 
 pub fn start<M: Model>(model: &M, engine: &mut Engine, count: usize) -> Result<Vec<Stored>> {
     let cost = START_SWEEPS * model.cost();
-    engine.map(Purpose::Sweep, cost, count, |path| Ok(model.store(model.start(path)?)))
+    let mut states =
+        engine.map(Purpose::Sweep, cost, count, |path| Ok(model.store(model.start(path)?)))?;
+    if let Some(best) = states.iter().max_by(|a, b| a.numbers[0].total_cmp(&b.numbers[0])).cloned()
+    {
+        let trapped = |state: &&mut Stored| best.numbers[0] - state.numbers[0] > model.trapped();
+        states.iter_mut().filter(trapped).for_each(|state| *state = best.clone());
+    }
+    Ok(states)
 }
 
 /// Fills `out` with the readings of the `queries`, side by side, and returns the last states.

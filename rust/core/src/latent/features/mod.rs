@@ -6,13 +6,13 @@
 mod design;
 mod readings;
 mod rows;
+mod start;
 
 use rand::RngExt;
 use rand::seq::index;
 
 pub(super) use self::design::Design;
 use super::components::pick;
-use super::partition::shuffled;
 use super::triangle::dot;
 use super::{Model, Query, Stored};
 use crate::Result;
@@ -116,7 +116,7 @@ impl<'a> Features<'a> {
         })
     }
 
-    fn move_columns(&self, state: &mut State, path: &mut Path) -> Result<()> {
+    fn move_columns(&self, state: &mut State, births: usize, path: &mut Path) -> Result<()> {
         type Proposer<'a> = fn(&Features<'a>, &State, &mut Stream) -> Option<(Design, f64)>;
         let mut evidence = state.log_evidence(&state.design);
         let mut attempt = |state: &mut State, propose: Proposer<'a>| {
@@ -128,7 +128,7 @@ impl<'a> Features<'a> {
             }
             path.watch.check()
         };
-        (0..4).try_for_each(|_| attempt(state, Self::birth_or_death))?;
+        (0..births).try_for_each(|_| attempt(state, Self::birth_or_death))?;
         (0..state.design.len().min(12)).try_for_each(|_| attempt(state, Self::recombine))
     }
 
@@ -160,7 +160,7 @@ impl Chain for Features<'_> {
     fn sweep(&self, state: &mut State, path: &mut Path) -> Result<()> {
         if self.data.rows() > 0 {
             rows::scan(self.data, state, path)?;
-            self.move_columns(state, path)?;
+            self.move_columns(state, 4, path)?;
         }
         self.update_hyperparameters(state, &mut path.rng);
         Ok(())
@@ -168,36 +168,12 @@ impl Chain for Features<'_> {
 }
 
 impl Model for Features<'_> {
-    /// The best of a few runs on a small sample, which then grows.
     fn start(&self, path: &mut Path) -> Result<State> {
-        let (values, order) = shuffled(self.data, &mut path.rng);
-        let (rows, columns) = (self.data.rows(), self.data.columns());
-        let first = |size: usize| {
-            Table::new(&values[..size * columns], columns)
-                .map(|x| Features::new(x, self.concentration))
-        };
-        let (mut size, concentration) = (rows.min(100), self.concentration.unwrap_or(1.0));
-        let blank = State { design: Design::new(columns), concentration, noise: 0.2, spread: 0.3 };
-        let (part, mut best) = (first(size)?, (blank.clone(), f64::NEG_INFINITY));
-        for _ in 0..3 {
-            let mut state = blank.clone();
-            (0..60).try_for_each(|_| part.sweep(&mut state, path))?;
-            let fit = part.fit(&state);
-            if fit > best.1 {
-                best = (state, fit);
-            }
-        }
-        let mut state = best.0;
-        while size < rows {
-            size = rows.min(2 * size);
-            state.design.columns.iter_mut().for_each(|column| column.resize(size, false));
-            let part = first(size)?;
-            (0..if size < rows { 20 } else { 1 }).try_for_each(|_| part.sweep(&mut state, path))?;
-        }
-        for column in &mut state.design.columns {
-            order.iter().zip(column.clone()).for_each(|(&row, has)| column[row] = has);
-        }
-        Ok(state)
+        start::start(self, path)
+    }
+
+    fn trapped(&self) -> f64 {
+        20.0
     }
 
     fn load(&self, Stored { labels, numbers }: Stored) -> Result<State> {

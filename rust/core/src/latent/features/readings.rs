@@ -196,29 +196,32 @@ impl<'a> Guesser<'a> {
         chances
     }
 
-    /// The log of an unbiased estimate of the density, by importance sampling from the guess.
+    /// The log of an unbiased estimate of the density, by importance sampling.
+    ///
+    /// Some tries come from the prior, for rows that several sets of features explain.
     fn log_density(&self, x: &[f64], rng: &mut Stream) -> f64 {
-        const TRIES: usize = 8;
+        const GUESSED: u32 = 8;
+        const BLIND: u32 = 4;
         let Limit { counts, next, .. } = &self.limit;
         let (projected, length) = (self.limit.projected(x), dot(x, x));
         let (guess, doubt) = (self.chances(&projected), 0.5 / (1.0 + counts.len() as f64));
         let (mut terms, mut listed) = (Vec::new(), Vec::new());
-        for _ in 0..TRIES {
-            let (mut ratio, mut squares) = (1.0 / TRIES as f64, length);
+        for attempt in 0..GUESSED + BLIND {
+            let (mut ratio, mut squares) = (1.0, length);
             listed.clear();
             for (feature, products) in self.products.iter().enumerate() {
                 let prior = counts[feature] / next;
                 let chance = guess[feature] + doubt * (prior - guess[feature]);
-                if random::uniform(rng) < chance {
+                if random::uniform(rng) < if attempt < GUESSED { chance } else { prior } {
                     let overlap: f64 = listed.iter().map(|&other: &usize| products[other]).sum();
                     squares += products[feature] + 2.0 * (overlap - projected[feature]);
-                    ratio *= prior / chance;
+                    ratio *= chance / prior;
                     listed.push(feature);
                 } else {
-                    ratio *= (1.0 - prior) / (1.0 - chance);
+                    ratio *= (1.0 - chance) / (1.0 - prior);
                 }
             }
-            let log_ratio = ratio.max(f64::MIN_POSITIVE).ln();
+            let log_ratio = -(f64::from(GUESSED) * ratio.min(1e300) + f64::from(BLIND)).ln();
             terms.extend(
                 self.novel.iter().map(|(v, weight)| log_ratio + weight - 0.5 * squares / v),
             );

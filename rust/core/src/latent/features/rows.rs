@@ -155,7 +155,7 @@ fn own_features(
     weights: &mut Vec<f64>,
     rng: &mut Stream,
 ) -> usize {
-    let most = 2 + (4.0 * rate) as usize;
+    let most = if rate > 0.0 { 2 + (4.0 * rate) as usize } else { 0 };
     if before > most {
         return before;
     }
