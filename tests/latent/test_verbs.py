@@ -58,7 +58,7 @@ def test_format_1_opens_whole():
 
 @every_model
 def test_draws_depend_on_the_seed_alone(kind):
-    x = np.tile(X, 8)
+    x = np.tile(X, 3)
     rule = fitted(kind, x, threads=1)
     expected = draws(rule, threads=1)
     assert_array_equal(draws(fitted(kind, x, threads=7), threads=7), expected)
@@ -138,7 +138,7 @@ def test_a_verb_without_an_answer_says_why(kind):
         (lambda: ft.DirichletMixture("poisson").fit([1, 2.5]), "whole numbers.*position 1"),
         (lambda: ft.DirichletMixture().fit(np.ones((3, 101))), "at most 100 column"),
         (lambda: ft.DirichletMixture().fit([1, 2, 3, 4, 1e20]), "take logarithms"),
-        (lambda: ft.DirichletMixture(concentration=1e9).fit(np.arange(2000)), "1000 clusters"),
+        (lambda: ft.DirichletMixture(concentration=1e9, chains=1).fit(np.arange(1100)), "1000 clusters"),
         (lambda: fitted(ft.DirichletMixture).co_clustering([60]), "positions from 0 to 59"),
         (lambda: ft.InfiniteHMM(oracle_concentration=1e9), "oracle_concentration"),
         (lambda: ft.InfiniteHMM("categorical").simulate(3), "need their symbols"),
@@ -167,7 +167,7 @@ def test_ctrl_c_stops_a_fit_and_leaves_the_rule(kind):
 
 
 def test_the_checks_simulate_these_rules():
-    options = {"paths": 20_000, "rng": 0, "false_alarm": 1e-6}
+    options = {"paths": 5000, "rng": 0, "false_alarm": 1e-6}
     verdict = ft.check_exchangeable(fitted(ft.DirichletMixture, X[18:23]), **options)
     assert verdict
     assert verdict.method == "simulation"

@@ -1,11 +1,12 @@
 """The linear-Gaussian model on the Indian buffet."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from finetti._chains import ChainState
 from finetti._engine import batches
 from finetti._latent._data import Data
 from finetti._latent._laws import RowLaw
@@ -31,7 +32,7 @@ class LatentFeatures(RowsRule):
         warm_up: Each chain's sweeps before the first draw. By default, until the chains agree.
     """
 
-    _kind, _cluster, _effort = "features", "feature", 8.0
+    _kind, _cluster = "features", "feature"
     _hyperparameters = "concentration", "noise_sd", "feature_sd"
 
     def __init__(
@@ -108,6 +109,10 @@ class LatentFeatures(RowsRule):
             return kept
 
         return rule._state.kept("assignments", summary)
+
+    def _cost(self, data: Data, states: Sequence[ChainState]) -> float:
+        features = 2 + max(len(state["labels"]) for state in states) / max(len(data), 1)
+        return (len(data) + 50) * features * (30 + features + data.width) / 6
 
     def _given(self, data: Data) -> list[float | None]:
         return [self._concentration]

@@ -1,6 +1,6 @@
 """The infinite hidden Markov model."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from finetti import _arguments, _inputs
 from finetti._arguments import show
+from finetti._chains import ChainState
 from finetti._engine import Job
 from finetti._latent._data import Data, family
 from finetti._latent._queries import Reader, query
@@ -40,7 +41,7 @@ class InfiniteHMM(LatentRule):
         warm_up: Each chain's sweeps before the first draw. By default, until the chains agree.
     """
 
-    _kind, _cluster, _effort = "hmm", "state", 2.0
+    _kind, _cluster = "hmm", "state"
     _hyperparameters = "concentration", "stickiness", "oracle_concentration"
 
     def __init__(
@@ -180,6 +181,9 @@ class InfiniteHMM(LatentRule):
                 data = Data("categorical" if _holds_labels(name, sequence) else "normal")
             data = data.plus(name, sequence, begins=position > 0 or not continues)
         return data
+
+    def _cost(self, data: Data, states: Sequence[ChainState]) -> float:
+        return 2 * super()._cost(data, states)
 
     def _given(self, data: Data) -> list[float | None]:
         *others, oracle = self._urns

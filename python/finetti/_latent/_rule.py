@@ -1,7 +1,7 @@
 """What the latent-variable models share: `fit` warms up chains, and questions continue them."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from finetti import _arguments, _chains, _core
-from finetti._chains import Chains
+from finetti._chains import Chains, ChainState
 from finetti._engine import Job, Run, allocate, generator
 from finetti._latent._data import Data
 from finetti._latent._laws import Blend
@@ -48,18 +48,12 @@ class Fit:
         summary: T = self.summaries[name]
         return summary
 
-    def affordable(self, fewest: int, most: int, work: float) -> int:
-        """How many sweeps come to about `work` observations, within bounds."""
-        return int(np.clip(work / (len(self.data) + 100) / (1 + self.data.width / 4), fewest, most))
-
 
 class LatentRule(BaseRule[Fit]):
     _kind: ClassVar[str]
     # The names of the core's hyperparameters, and what one of its clusters is called.
     _hyperparameters: ClassVar[tuple[str, ...]]
     _cluster: ClassVar[str]
-    # The time that a sweep takes for each observation, beside a mixture's.
-    _effort: ClassVar[float] = 1.0
 
     def __init__(self, family: str, chains: int, warm_up: int | None) -> None:
         self._family = family
@@ -113,13 +107,13 @@ class LatentRule(BaseRule[Fit]):
         executor: "Executor | None",
         progress: bool | None,
     ) -> Fit:
-        fit, model, stream = Fit(data), self._model_of(data), generator(rng)
-        sweeps = (
-            fit.affordable(40, 200, 1e6 / self._effort),
-            fit.affordable(320, 6400, 6e7 / self._effort),
-        )
+        model, stream = self._model_of(data), generator(rng)
+        with Job(self._count, stream, threads, progress) as job:
+            first = _core.latent.start(model, job.paths, job.run())
+        cost = self._cost(data, first)
+        sweeps = _within(1e6 / cost, 40, 200), _within(6e7 / cost, 320, 6400)
         chains = _chains.warm_up(
-            partial(_core.latent.start, model),
+            lambda *_: first,
             kernel(model, query("fit", 1)),
             1,
             chains=self._count,
@@ -149,14 +143,17 @@ class LatentRule(BaseRule[Fit]):
 
         return fit.chains or fit.kept("chains", of_the_prior)
 
-    def _affordable(self, fewest: int, most: int) -> int:
-        """How many readings a summary takes."""
-        return self._state.affordable(fewest, most, 5e6 / self._effort)
+    def _cost(self, data: Data, states: Sequence[ChainState]) -> float:
+        """Roughly a sweep's time, in that of one number in a mixture."""
+        return (len(data) + 100) * (1 + data.width / 4)
+
+    def _affordable(self, fewest: int, most: int, work: float = 5e6) -> int:
+        """How many sweeps come to that much `work`. The default is a summary's."""
+        return _within(work / self._cost(self._state.data, self._chains().states), fewest, most)
 
     def _thin(self) -> int:
         """The sweeps between readings: more where they are cheap, and where the chains are slow."""
-        most = self._state.affordable(1, 16, 2e4 / self._effort)
-        return min(most, max(2, round(self._chains().lag / 3)))
+        return min(self._affordable(1, 16, 2e4), max(2, round(self._chains().lag / 3)))
 
     def _summary_job(self, draws: int) -> Job:
         return Job(draws, self._state.seed, None, None)
@@ -281,7 +278,7 @@ class LatentRule(BaseRule[Fit]):
     def _paths(self, job: Job, name: str, shape: tuple[int, int], *more: Array | Indices) -> Array:
         """Futures of the given shape. Where they are very many, several leave from one state."""
         allocate((job.paths, *shape), "ask for fewer paths or steps")
-        each = -(-job.paths // self._state.affordable(256, 20_000, 2e7 / self._effort))
+        each = -(-job.paths // self._affordable(256, 20_000, 2e7))
         asked = query(name, each * shape[0] * shape[1], shape[0], *more)
         drawn = self._draw(job.with_paths(-(-job.paths // each)), asked)
         return (
@@ -350,6 +347,10 @@ class NoDataError(ValueError, AttributeError):
 
 class _Symbols(Categorical):
     sampled = True
+
+
+def _within(number: float, fewest: int, most: int) -> int:
+    return min(max(int(number), fewest), most)
 
 
 def optional(name: str, value: object, most: float) -> float | None:

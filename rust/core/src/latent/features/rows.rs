@@ -31,6 +31,24 @@ impl Regression {
         self.pull.resize(design.len(), 0.0);
     }
 
+    /// Adds a feature that no row has, and which is therefore independent of the others.
+    fn push_empty(&mut self, ridge: f64) {
+        let count = self.pull.len();
+        let rows = self.inverse.chunks(count.max(1)).flat_map(|row| row.iter().chain(&[0.0]));
+        self.inverse = rows.copied().chain(vec![0.0; count]).chain([ridge.recip()]).collect();
+        self.means.resize((count + 1) * self.residual.len(), 0.0);
+        self.pull.push(0.0);
+    }
+
+    fn remove_empty(&mut self, feature: usize) {
+        let (count, width) = (self.pull.len(), self.residual.len());
+        self.inverse.drain(feature * count..(feature + 1) * count);
+        let mut columns = (0..count).cycle();
+        self.inverse.retain(|_| columns.next() != Some(feature));
+        self.means.drain(feature * width..(feature + 1) * width);
+        self.pull.pop();
+    }
+
     /// Takes up the row `x` with the `listed` features, and returns zMz'.
     fn focus(&mut self, x: &[f64], listed: &[usize]) -> f64 {
         self.pull.fill(0.0);
@@ -79,24 +97,24 @@ pub fn scan(data: Table, state: &mut State, path: &mut Path) -> Result<()> {
     for index in 0..rows {
         path.watch.check()?;
         let x = data.row(index);
-        let had = |design: &Design, listed: &mut Vec<usize>| {
-            listed.clear();
-            listed.extend((0..design.len()).filter(|&feature| design.columns[feature][index]));
-        };
+        listed.clear();
+        listed.extend((0..design.len()).filter(|&feature| design.columns[feature][index]));
+        design.set((index, x), &listed, false);
+        let room = 1.0 - fit.focus(x, &listed);
+        if room * STEEPEST > 1.0 {
+            fit.shift(-room.recip());
+        } else {
+            fit.solve(design, ridge);
+        }
         let mut alone = 0;
-        for feature in (0..design.len()).rev() {
-            if design.columns[feature][index] && design.count(feature) == 1.0 {
+        for place in (0..listed.len()).rev() {
+            if design.count(listed[place]) == 0.0 {
+                let feature = listed.remove(place);
+                listed[place..].iter_mut().for_each(|later| *later -= 1);
                 design.remove(feature);
+                fit.remove_empty(feature);
                 alone += 1;
             }
-        }
-        had(design, &mut listed);
-        design.set((index, x), &listed, false);
-        let room = if alone == 0 { 1.0 - fit.focus(x, &listed) } else { 0.0 };
-        if room * STEEPEST > 1.0 {
-            fit.shift(-room.recip())
-        } else {
-            fit.solve(design, ridge)
         }
 
         let mut leverage = fit.focus(x, &listed);
@@ -130,14 +148,20 @@ pub fn scan(data: Table, state: &mut State, path: &mut Path) -> Result<()> {
         let rate = concentration / rows as f64;
         alone = own_features(alone, rate, likelihood, &mut weights, &mut path.rng);
         listed.extend(design.len()..design.len() + alone);
-        (0..alone).for_each(|_| design.push_empty(rows));
+        for _ in 0..alone {
+            design.push_empty(rows);
+            fit.push_empty(ridge);
+        }
+        if alone > 0 {
+            leverage = fit.focus(x, &listed);
+        }
         require!(
             design.len() <= MOST_FEATURES,
             "the model reached its limit of {MOST_FEATURES} features; these data are far from sums \
              of a few features, or the concentration is too large"
         );
         design.set((index, x), &listed, true);
-        if alone == 0 && leverage < STEEPEST {
+        if leverage < STEEPEST {
             fit.shift((1.0 + leverage).recip());
         } else {
             fit.solve(design, ridge);

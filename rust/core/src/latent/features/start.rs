@@ -15,7 +15,9 @@ use crate::population::Table;
 const SAMPLE: usize = 200;
 /// Each search's hottest noise variance, as a share of a feature's squared length.
 const HEATS: [f64; 3] = [0.08, 0.0, 0.03];
-const MOST_TRIALS: usize = 120;
+const MOST_TRIALS: usize = 80;
+/// Past this many features, a second search would cost much and find no one best answer.
+const MANY: usize = 16;
 /// A gain in log probability below this may be chance.
 const CLEAR_GAIN: f64 = 5.0;
 
@@ -34,6 +36,9 @@ pub fn start(model: &Features, path: &mut Path) -> Result<State> {
         let found = search(&closed, blank.clone(), heat, path)?;
         if closed.fit(&found) > closed.fit(&state) {
             state = found;
+        }
+        if state.design.len() > MANY {
+            break;
         }
     }
     state.concentration = model.concentration.unwrap_or(1.0);
