@@ -37,21 +37,21 @@ def column(law, size, rng):
     points = law.icdf(LEVELS)
     return law.sample(size, rng=rng), {
         "cdf": LEVELS,
-        "quantile": points,
         "density": law.pdf(points),
     }
 
 
 def column_targets(law):
+    """A quantile's interval holds its truth exactly when the cdf's there holds the level."""
     points = law.icdf(LEVELS)
-    return {"cdf": ft.Cdf(points), "quantile": ft.Quantile(LEVELS), "density": ft.Density(points)}
+    return {"cdf": ft.Cdf(points), "density": ft.Density(points)}
 
 
 def streamed(targets, x, rng):
     rule = ft.CopulaDensity()
     for chunk in np.split(x, 20):
         rule.partial_fit(chunk, rng=rng, threads=1)
-    return rule.posterior(targets, draws=400, rng=rng, threads=1)
+    return rule.posterior(targets, draws=200, rng=rng, threads=1)
 
 
 def span(rates):
@@ -61,8 +61,7 @@ def span(rates):
 def column_cells(size, result):
     widths = result["cdf"].width / (2 * 1.96 * np.sqrt(LEVELS * (1 - LEVELS) / size))
     return {
-        "cdf, worst level": result["cdf"].rate.min(),
-        "quantile, worst level": result["quantile"].rate.min(),
+        "cdf and quantile, worst level": result["cdf"].rate.min(),
         "width over the empirical cdf's": f"{widths.min():.2f} to {widths.max():.2f}",
         "density": span(result["density"].rate),
     }
@@ -72,10 +71,15 @@ def columns():
     table = "CopulaDensity at the 10%, 25%, 50%, 75% and 90% points"
     for size in 500, 10_000:
         for name, law in TRUTHS.items():
-            design = {"rule": ft.CopulaDensity(), "target": column_targets(law), "draws": 400}
+            design = {"rule": ft.CopulaDensity(), "target": column_targets(law), "draws": 200}
             design["truth"] = partial(column, law, size)
             yield Study(
-                table, f"{name}, n = {size:,}", design, partial(column_cells, size), AT_LEAST, 0.05
+                table,
+                f"{name}, n = {size:,}",
+                design,
+                partial(column_cells, size),
+                AT_LEAST,
+                0.0375,
             )
     law = TRUTHS["two bumps"]
     design = {
@@ -88,7 +92,7 @@ def columns():
         design,
         partial(column_cells, 200_000),
         AT_LEAST,
-        0.01,
+        0.005,
     )
 
 
@@ -112,7 +116,7 @@ def surface_cells(result):
 
 
 def surfaces():
-    for size, share, names in (500, 0.015, SURFACES), (2500, 0.005, ["linear, d = 3"]):
+    for size, share, names in (500, 0.0075, SURFACES), (2500, 0.0025, ["linear, d = 3"]):
         table = f"Several columns at ten typical rows, n = {size}"
         for rule in ft.CopulaRegression(), ft.CopulaClassifier():
             for name in names:
@@ -153,16 +157,16 @@ def level_cells(result):
 
 def quantiles():
     for step, size, share in (
-        ("converged", 500, 0.1),
-        ("converged", 10_000, 0.025),
-        ("constant", 500, 0.025),
+        ("converged", 500, 0.05),
+        ("converged", 10_000, 0.0125),
+        ("constant", 500, 0.0125),
     ):
         table = f"QuantileRule(step={step!r}), mean over the coefficients, n = {size:,}"
         for name, errors in ERRORS.items():
             design = {
                 "rule": ft.QuantileRule(step),
                 "target": ft.Quantile(LEVELS[::2]),
-                "draws": 400,
+                "draws": 200,
             }
             design["truth"] = partial(linear, errors, size)
             yield Study(

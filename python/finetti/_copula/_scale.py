@@ -38,10 +38,11 @@ class Scale(NamedTuple):
         ]
         plain = plain._replace(resolution=np.array(resolution))
         columns = zip(plain.spread(rows, 0).T, tame, strict=True)
-        return cls(*np.array([_standardiser(*each) for each in columns]).T, plain.resolution)
+        centre, width, pivot, bend = np.array([_standardiser(*each) for each in columns]).T
+        return cls(centre, width, pivot, bend, plain.resolution)
 
     def part(self, columns: slice) -> Self:
-        return self._make(field[columns] for field in self)
+        return type(self)(*(field[columns] for field in self))
 
     def notes(self) -> tuple[str, ...]:
         units = ", ".join(f"{unit:.3g}" for unit in self.resolution if unit)
@@ -71,10 +72,9 @@ class Scale(NamedTuple):
         slope = np.broadcast_to(-np.log(self.width), rows.shape)
         if not self.bend.any():
             return slope
-        stretch = np.log(np.hypot(1, self._bent(rows))) + np.log(
-            np.where(self.bend > 0, self.bend, 1)
-        )
-        return slope - np.where(self.bend > 0, stretch, 0)
+        unit = np.where(self.bend > 0, self.bend, 1)
+        stretch = np.log(np.hypot(1, self._bent(rows))) + np.log(unit)
+        return np.asarray(slope - np.where(self.bend > 0, stretch, 0))
 
     def log_first(self, rows: Array) -> Array:
         """The log density of each entry under the first prediction."""
