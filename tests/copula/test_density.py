@@ -211,6 +211,12 @@ def test_the_answer_scales_with_the_data(values, factor):
     assert_allclose(second.logpdf(x * factor) + np.log(factor), first.logpdf(x), atol=1e-7)
 
 
+def test_a_large_fit_stays_faithful():
+    x = np.random.default_rng(0).exponential(size=120_000)
+    points = stats.expon.ppf([0.1, 0.5, 0.9])
+    assert_allclose(ft.CopulaDensity().fit(x).predictive().cdf(points), [0.1, 0.5, 0.9], atol=0.01)
+
+
 def test_a_stream_has_bounded_memory_and_stays_faithful():
     rule, sizes = ft.CopulaDensity(), []
     for chunk in np.split(BUMPS, 10):

@@ -12,7 +12,7 @@ from finetti._copula._base import CopulaRule, Model, plain
 from finetti._copula._history import Future, History, Kernels, Line
 from finetti._copula._laws import JointLaw, LineLaw, special
 from finetti._copula._scale import Scale
-from finetti._copula._stream import BUFFER, State, refuse_methods
+from finetti._copula._stream import BUFFER, State, refuse_methods, require_rows
 from finetti._engine import Job, Run, allocate, batches
 from finetti._posterior import Axis, Layout, Part
 from finetti._predictive import Mixed
@@ -74,8 +74,7 @@ class CopulaDensity(CopulaRule):
         """The mean log density of held-out observations."""
         rule = self._snapshot()
         rows = matched("x", _inputs.table("x", x), rule._state.names, rule._width())
-        if len(rows) == 0:
-            raise ValueError("x must hold at least one observation")
+        require_rows(rows)
         return float(np.mean(rule.predictive().logpdf(rows)))
 
     def _observe(

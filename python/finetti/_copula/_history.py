@@ -103,7 +103,7 @@ class Line(NamedTuple):
             orders = orders._replace(number=1)
         correlation = self.kernels.correlations[0]
         knots, total = _core.copula.line_learn(
-            correlation, self.knots, seen, rows[:, 0], orders, run
+            correlation, self.knots, seen, rows.ravel(), orders, run
         )
         return self._replace(knots=knots.reshape(-1, 3)), total
 

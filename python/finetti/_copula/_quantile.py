@@ -19,7 +19,14 @@ from finetti._copula._quantile_fit import (
     line_law,
     quantiles,
 )
-from finetti._copula._stream import State, Streaming, paired, refuse_methods, require_spread
+from finetti._copula._stream import (
+    State,
+    Streaming,
+    paired,
+    refuse_methods,
+    require_rows,
+    require_spread,
+)
 from finetti._copula._targets import Conditional, no_marginal
 from finetti._engine import Job, Run, allocate, batches
 from finetti._posterior import Axis, Layout, Part
@@ -119,11 +126,8 @@ class QuantileRule(Streaming[QuantileFit]):
         """The mean log density of held-out responses."""
         rule = self._snapshot()
         fit = rule._fitted()
-        rows = (
-            rule._held_out(X, _inputs.column("y", y))
-            if rule._width()
-            else _rows(rule._state, X, y)[0]
-        )
+        rows = _rows(rule._state, X, y)[0]
+        require_rows(rows)
         laws = QuantileLaws(fit.curves(rows[:, :-1], fit.state.coefficients))
         return float(laws.logpdf(rows[:, -1]).mean())
 

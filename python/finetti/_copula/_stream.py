@@ -130,8 +130,7 @@ class Streaming(BaseRule[State[Fit]]):
 
     def _held_out(self, X: object, y: Array) -> Array:
         self._fitted()
-        if len(y) == 0:
-            raise ValueError("y must hold at least one observation")
+        require_rows(y)
         return paired(self._state, X, y)[0]
 
     def _dump(self) -> dict[str, Any]:
@@ -153,6 +152,11 @@ def paired(state: State[Any], X: object, y: Array) -> tuple[Array, Labels | None
     if state.count and len(y):
         rows = matched("X", table, state.names, state.rows.shape[1] - 1)
     return np.column_stack([rows, y]), table.names
+
+
+def require_rows(held_out: Array) -> None:
+    if len(held_out) == 0:
+        raise ValueError("a score needs at least one held-out observation")
 
 
 def require_spread(name: str, column: Array) -> None:
