@@ -9,10 +9,11 @@ use crate::engine::Stream;
 
 #[derive(Clone, Copy)]
 struct Slot {
-    /// The slot gives `own` with chance `threshold` / 2³², and otherwise `alias`.
+    /// The slot gives `own` with chance `threshold` / 2³², and otherwise `own ^ flip`. A choice
+    /// between two fields would compile to a second load that waits for the first.
     threshold: u32,
     own: u32,
-    alias: u32,
+    flip: u32,
 }
 
 pub struct Alias {
@@ -26,7 +27,7 @@ impl Alias {
     /// Each row must sum to one.
     pub fn new(rows: &Sparse) -> Self {
         let mut slots: Vec<_> =
-            rows.columns.iter().map(|&own| Slot { threshold: 0, own, alias: own }).collect();
+            rows.columns.iter().map(|&own| Slot { threshold: 0, own, flip: 0 }).collect();
         let (mut loads, mut light, mut heavy) = (Vec::new(), Vec::new(), Vec::new());
         for row in 0..rows.rows() {
             let slots = &mut slots[rows.range(row)];
@@ -39,7 +40,7 @@ impl Alias {
             }
             while let (Some(short), Some(&tall)) = (light.pop(), heavy.last()) {
                 slots[short].threshold = (loads[short] * 4_294_967_296.0) as u32;
-                slots[short].alias = slots[tall].own;
+                slots[short].flip = slots[short].own ^ slots[tall].own;
                 loads[tall] -= 1.0 - loads[short];
                 if loads[tall] < 1.0 {
                     light.extend(heavy.pop());
@@ -59,6 +60,6 @@ impl Alias {
         };
         let position = u128::from(rng.next_u64()) * width as u128;
         let slot = self.slots[start + (position >> 64) as usize];
-        select_unpredictable(((position >> 32) as u32) < slot.threshold, slot.own, slot.alias)
+        slot.own ^ select_unpredictable(((position >> 32) as u32) < slot.threshold, 0, slot.flip)
     }
 }
