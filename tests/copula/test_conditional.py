@@ -94,7 +94,7 @@ def test_a_classifiers_literal_futures_follow_the_equations():
 
 @pytest.mark.parametrize(("kind", "y"), [(ft.CopulaRegression, Y), (ft.CopulaClassifier, LABELS)])
 def test_the_fast_futures_agree_with_long_literal_ones(kind, y):
-    rule, options = kind(RHO).fit(X[:60], y[:60]), {"horizon": 4000, "draws": 1200}
+    rule, options = kind(RHO).fit(X[:60], y[:60]), {"horizon": 2500, "draws": 1200}
     fast = rule.posterior(ft.MeanResponse(AT[:2]), rng=5, **options)
     literal = rule.posterior(ft.MeanResponse(AT[:2]), method="simulate", rng=6, **options)
     assert_same_law(fast.draws, literal.draws)

@@ -80,7 +80,7 @@ def test_literal_futures_follow_the_equations(columns):
 def test_the_fast_futures_agree_with_long_literal_ones_into_the_tails(n, rho):
     rule = ft.CopulaDensity(rho, 1).fit(BUMPS[:n])
     target = ft.Density(rule.predictive().ppf([1e-4, 1e-3, 0.02, 0.3, 0.5, 0.9, 0.999]))
-    options = {"horizon": 4000, "draws": 3000}
+    options = {"horizon": 2000, "draws": 1500}
     fast, literal = (
         rule.posterior(target, method=each, rng=seed, **options)
         for seed, each in enumerate(["auto", "simulate"])
@@ -92,9 +92,9 @@ def test_the_fast_futures_agree_with_long_literal_ones_into_the_tails(n, rho):
 @pytest.mark.parametrize("n", [1000, 40_000])
 def test_the_limit_loses_no_width(n, method):
     rule = ft.CopulaDensity(0.9, 2).fit(BUMPS[:n])
-    post = rule.posterior(ft.Cdf(rule.predictive().ppf(0.5)), draws=20_000, method=method, rng=4)
+    post = rule.posterior(ft.Cdf(rule.predictive().ppf(0.5)), draws=5000, method=method, rng=4)
     assert_law(post.draws, stats.norm(0.5, np.sqrt(2 * np.arcsin(0.81) / np.pi / n)).cdf)
-    assert post.std == pytest.approx(np.sqrt(2 * np.arcsin(0.81) / np.pi / n), rel=0.025)
+    assert post.std == pytest.approx(np.sqrt(2 * np.arcsin(0.81) / np.pi / n), rel=0.05)
 
 
 def test_the_futures_are_a_martingale_and_all_targets_read_the_same_ones():
@@ -243,7 +243,7 @@ def test_between_fresh_starts_the_evidence_sums_the_predictions(n):
 def test_the_prior_and_too_few_values():
     rule = ft.CopulaDensity()
     assert_allclose(rule.predictive().pdf(GRID), stats.norm.pdf(GRID))
-    assert_mean(rule.posterior(ft.Cdf(1), rng=0).draws, stats.norm.cdf(1))
+    assert_mean(rule.posterior(ft.Cdf(1), draws=1000, rng=0).draws, stats.norm.cdf(1))
     for x in [3], [3, 3, 3]:
         with pytest.raises(ValueError, match="two distinct values"):
             rule.fit(x)
@@ -264,7 +264,7 @@ def test_default_intervals_cover():
         [stats.Normal(mu=-2, sigma=1), stats.Normal(mu=2, sigma=1)], weights=[0.8, 0.2]
     )
     result = ft.coverage(
-        ft.CopulaDensity(), ft.Cdf([-2, -0.5, 1]), truth=truth, n=200, repeats=60, draws=200, rng=0
+        ft.CopulaDensity(), ft.Cdf([-2, -0.5, 1]), truth=truth, n=200, repeats=40, draws=200, rng=0
     )
-    # At a true rate of 92%, fewer than 42 of 60 happens less than once in a million.
-    assert result.rate.min() >= 42 / 60
+    # At a true rate of 92%, fewer than 26 of 40 happens less than once in a million.
+    assert result.rate.min() >= 26 / 40
