@@ -64,7 +64,7 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[Any]:
         second = self.predict_proba(X)[:, 1] > 0.5
-        return self.classes_[second.astype(int)]
+        return np.asarray(self.classes_[second.astype(int)])
 
     def predict_proba(self, X: Any) -> Array:
         rows = self._rows(X)

@@ -129,9 +129,9 @@ class CopulaClassifier(CopulaRule):
         if state.classes and classes[0] != state.classes[0]:
             # The one class so far has turned out to be the second.
             state = replace(state, rows=np.column_stack([state.rows[:, :-1], np.ones(state.count)]))
-        codes = np.array([classes.index(label) for label in labels], dtype=np.float64)[codes]
+        coded = np.array([classes.index(label) for label in labels], dtype=np.float64)[codes]
         return self._add(
-            replace(state, classes=classes), *paired(state, X, codes), rng, threads, patient
+            replace(state, classes=classes), *paired(state, X, coded), rng, threads, patient
         )
 
     def _learn(self, state: State[Model], run: Run) -> Model:

@@ -208,7 +208,8 @@ class CopulaDensity(CopulaRule):
         names, width = self._state.names, self._width()
         known = self._state.rows if self.n_ else law._pairs[:, 0]
         if target._table is None and width == 2:
-            lines = [np.linspace(*np.quantile(column, [0.002, 0.998]), _MESH) for column in known.T]
+            low, high = np.quantile(known, [0.002, 0.998], axis=0)
+            lines = list(np.linspace(low, high, _MESH, axis=1))
             rows = np.stack(np.meshgrid(*lines, indexing="ij"), axis=-1).reshape(-1, 2)
             labelled = zip(names or ("x0", "x1"), lines, strict=True)
             axes = tuple(

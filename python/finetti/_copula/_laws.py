@@ -189,10 +189,10 @@ class RegressionLaws(RowLaws):
         self._standard = model.covariate_scale.forward(X)
 
     def mean(self) -> Array:
-        return self._moments[0].copy()
+        return np.array(self._moments[0])
 
     def var(self) -> Array:
-        return self._moments[1].copy()
+        return np.array(self._moments[1])
 
     def _evaluate(self, which: Indices, y: Array) -> tuple[Array, Array]:
         model, rows = self._model, np.column_stack([self._X[which], y])
@@ -240,4 +240,5 @@ class RegressionLaws(RowLaws):
             middles = np.take_along_axis(points[:, :-1] + np.diff(points) / 2, worst, axis=1)
             table = np.concatenate([table, at(middles)], axis=2)
             table = np.take_along_axis(table, np.argsort(table[:1], axis=2), axis=2)
-        return Tables(*np.maximum.accumulate(table[:3], axis=2), table[3])
+        points, cdfs, scores = np.maximum.accumulate(table[:3], axis=2)
+        return Tables(points, cdfs, scores, table[3])

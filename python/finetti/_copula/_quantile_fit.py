@@ -190,10 +190,10 @@ class QuantileLaws(RowLaws):
         self._curves = curves
 
     def mean(self) -> Array:
-        return self._moments[0].copy()
+        return np.array(self._moments[0])
 
     def var(self) -> Array:
-        return self._moments[1].copy()
+        return np.array(self._moments[1])
 
     @cached_property
     def _moments(self) -> Array:

@@ -17,7 +17,7 @@ from finetti._posterior import Layout, Part
 from finetti._recursive import MeanResponse
 from finetti._rule import Answer, Request
 from finetti._targets import Cdf, Quantile, Target
-from finetti._types import Array, Rng
+from finetti._types import Array, Labels, Rng
 
 # A future is a smooth map of scores, which means and quantiles read at these.
 _MEAN_SCORES, _QUANTILE_SCORES = np.linspace(-4, 4, 32), np.linspace(-4.5, 4.5, 64)
@@ -70,7 +70,7 @@ class CopulaRegression(CopulaRule):
         rows = rule._held_out(X, _inputs.column("y", y))
         return float(rule.predictive(rows[:, :-1]).logpdf(rows[:, -1]).mean())
 
-    def _rows(self, state: State[Model], X: object, y: object) -> Any:
+    def _rows(self, state: State[Model], X: object, y: object) -> tuple[Array, Labels | None]:
         return paired(state, X, _inputs.column("y", y))
 
     def _own_limit(self) -> Target:
@@ -108,8 +108,8 @@ class CopulaRegression(CopulaRule):
                 found = np.empty((stop - start, 2 * scores.size))
                 tables = atoms, laws._standard, scores
                 _core.copula.conditional_futures(kernels, future, tables, found, job.run(start))
-                found = found.reshape(stop - start, len(scores), 2, -1)
-                numbers[start:stop, rows] = read(found[:, :, 0], found[:, :, 1])
+                both = found.reshape(stop - start, len(scores), 2, -1)
+                numbers[start:stop, rows] = read(both[:, :, 0], both[:, :, 1])
         return Part(out, layout)
 
     def _atoms(self) -> Array:

@@ -46,6 +46,7 @@ class Conditional(Target):
         if isinstance(target, Cdf | Density) and target.grid is None:
             low, high = laws.interval(0.998)
             target = replace(target, grid=np.linspace(low.min(), high.max(), _GRID_POINTS))
+        points: Array | None
         if isinstance(target, Density):
             points, layout = target._line(np.empty(0))
         else:

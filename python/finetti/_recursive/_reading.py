@@ -63,7 +63,7 @@ def read_line(futures: LineFutures, targets: list[Target], request: Request) -> 
     """
     schema = Schema(1, futures.names, lambda _: futures.predictive)
     on_curves = (Density, Modes, Cdf) if request.horizon is None else (Density, Modes)
-    pointwise = [target for target in targets if isinstance(target, on_curves)]
+    pointwise: list[Target] = [target for target in targets if isinstance(target, on_curves)]
     others = [target for target in targets if not isinstance(target, on_curves)]
     first = iter(_read_curves(futures, schema, pointwise, request) if pointwise else ())
     second = iter(_read_populations(futures, schema, others, request) if others else ())
@@ -130,7 +130,7 @@ def _reader(target: Target, futures: LineFutures, schema: Schema) -> _Reader:
             return span(law, count)
         low, high = law._ppf(np.array([1e-3, 1 - 1e-3]))
         inside = support[(support >= low) & (support <= high)]
-        return inside[:: 1 + len(inside) // (2 * count)]
+        return np.asarray(inside[:: 1 + len(inside) // (2 * count)])
 
     if isinstance(target, Density):
         return _Reader(*target._line(grid(target.grid, _DENSITY_POINTS)), lambda _, pdf: pdf)
