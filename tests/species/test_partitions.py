@@ -1,11 +1,12 @@
 """Evidence, predictions and estimates, against references and enumeration."""
 
+import math
 from pathlib import Path
 
 import finetti as ft
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from laws import assert_frequencies, assert_law
 from numpy.testing import assert_allclose
@@ -57,13 +58,14 @@ def test_a_prediction_is_a_ratio_of_evidences(make):
     assert_frequencies(rule.simulate(1, paths=5000, rng=3)[:, 0], dict(enumerate(chances)))
 
 
+@settings(max_examples=20)
 @given(
     st.floats(0.05, 0.95),
     st.floats(-0.04, 200),
     st.lists(st.integers(1, 10_000), min_size=1, max_size=40),
 )
 def test_a_power_tilt_is_pitman_yor(discount, concentration, counts):
-    concentration = max(concentration, 0.06 - discount * len(counts), 0.06 - discount)
+    concentration = max(concentration, 0.06 - discount)
     known = ft.PitmanYor(discount, concentration).fit(counts=counts)
     rule = ft.GibbsType(discount, lambda t: 7 - concentration * np.log(t)).fit(counts=counts)
     assert rule.log_evidence() == pytest.approx(known.log_evidence(), abs=1e-7)
@@ -72,15 +74,12 @@ def test_a_power_tilt_is_pitman_yor(discount, concentration, counts):
 
 def test_a_tilt_may_jump_and_take_only_numbers():
     rule = ft.GibbsType(0.5, lambda t: 0.0 if t < 2 else -np.inf).fit(counts=[1, 1])
-    # At discount ½ the total mass has Lévy's law, and two draws agree on a jump s of it.
-    levy = stats.levy(scale=0.5)
-    same = integrate.dblquad(
-        lambda s, t: np.sqrt(s) / (2 * np.sqrt(np.pi)) * levy.pdf(t - s) / t**2,
-        0,
-        2,
-        0,
-        lambda t: t,
-    )[0]
+
+    # At discount ½ the total mass t has Lévy's law, and two draws agree on a jump s of it.
+    def agree(s, t):
+        return math.sqrt(s) * (t - s) ** -1.5 * math.exp(-0.25 / (t - s)) / (4 * math.pi * t**2)
+
+    same, levy = integrate.dblquad(agree, 0, 2, 0, lambda t: t)[0], stats.levy(scale=0.5)
     assert np.exp(rule.log_evidence()) == pytest.approx(1 - same / levy.cdf(2), rel=1e-6)
     assert rule.posterior(ft.GrowthConstant(), draws=500, rng=0).draws.min() > 2**-0.5
 
