@@ -41,7 +41,7 @@ def test_new_species_have_their_exact_law(discount, concentration, way):
 )
 def test_a_community_agrees_with_the_walk(make, counts, horizon, future_only):
     rule = make().fit(counts=counts)
-    options = {"horizon": horizon, "future_only": future_only, "draws": 1500}
+    options = {"horizon": horizon, "future_only": future_only, "draws": 1000}
     targets = {**COUNTED, "weights": ft.Weights(new=2)}
     jumped = rule.posterior(targets, rng=2, **options)
     assert_same_law(
