@@ -34,7 +34,7 @@ _PARAMETERS = "discount", "concentration", "oracle_discount", "oracle_concentrat
 _SWEEPS = 200, 6400
 # Draws are thinned until about this many make one effective draw.
 _DRAWS_PER_EFFECTIVE, _MOST_THINNING = 5, 100
-_MOST_STEPS = 1e8
+_MOST_STEPS, _MOST_DRAWS = 1e8, 1e7
 _COUNT = 0.0, math.inf
 
 
@@ -247,7 +247,7 @@ class Franchise(GroupedRule[_State]):
         return min(math.ceil(self._warmed().lag / _DRAWS_PER_EFFECTIVE), _MOST_THINNING)
 
     def _mean(self, reading: _Reading, draws: int, rng: Rng, threads: int | None) -> Array:
-        with Job(_arguments.whole("draws", draws, 1), rng, threads, None) as job:
+        with Job(_arguments.whole("draws", draws, 1, _MOST_DRAWS), rng, threads, None) as job:
             return self._warmed().mean(self._kernel([reading]), len(reading[1]), job, self._thin())
 
     def _own_limit(self) -> Target:
