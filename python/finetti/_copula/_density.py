@@ -137,8 +137,8 @@ class CopulaDensity(CopulaRule):
         notes = self._notes() + answer.notes
         if self.n_ and any(isinstance(target, Density | Modes) for target in targets):
             notes += (
-                "Intervals for a density leave out its smoothing error, which is largest in gaps "
-                "and at edges; those for a cdf or a quantile allow for it.",
+                "Intervals for a density leave out its smoothing error, so they can be too narrow, "
+                "most of all in gaps; those for a cdf or a quantile allow for it.",
             )
         return answer._replace(asked=future.steps, notes=notes)
 
