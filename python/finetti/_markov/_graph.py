@@ -66,7 +66,7 @@ def _both_ways(table: Tally) -> Tally:
 def walk_on(graph: Tally, counts: Tally, begun: list[int]) -> Walk:
     """`begun` lists the states at which sequences began."""
     states = len(graph.labels)
-    leaving, arriving = (np.bincount(side, counts.values, states) * 1.0 for side in counts.cells.T)
+    leaving, arriving = counts.totals(0), counts.totals(1)
     # A component's walk starts where its first sequence did, or else where the counts suggest.
     candidates = np.append(np.array(begun, np.int64), np.argsort(arriving - leaving, kind="stable"))
     component = _classes.components(graph.cells, states)
@@ -85,7 +85,7 @@ def _log_evidence(graph: Tally, counts: Tally, leaving: Array, starts: Indices) 
     once = pairs[:, 0] <= pairs[:, 1]
     pairs, crossings, loops = pairs[once], crossings[once], (pairs[:, 0] == pairs[:, 1])[once]
     halves = np.where(loops, 0.5, 1.0)
-    totals = np.bincount(graph.cells[:, 0], graph.values, len(leaving))
+    totals = graph.totals(0)
     totals[np.setdiff1d(np.arange(len(totals)), starts, assume_unique=True)] += 1
     return (
         _core.markov.log_rising(graph.at(pairs) * halves, crossings * halves)

@@ -87,7 +87,7 @@ class Guess:
         self.states = self.states or table.labels
         self.table = table = _tally.merged([table], self.states)
         _inputs.refuse("base", table.values, table.values > LARGEST, f"must be at most {LARGEST:g}")
-        totals = np.bincount(table.cells[:, 0], table.values, len(self.states))
+        totals = table.totals(0)
         if not totals.all():
             raise ValueError(
                 f"base allows no move from {show(self.states[totals.argmin()])}; to make that "

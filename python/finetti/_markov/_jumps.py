@@ -22,8 +22,8 @@ def largest_concentration(pairs: Tally, base: Array) -> float:
     states, (sources, sinks) = len(base), pairs.cells.T
     if len(sources) in (0, states * states):
         return math.inf
-    visits, once = np.bincount(sources, pairs.values, states) * 1.0, pairs.values == 1
-    most = _most(visits, 1 - np.bincount(sources, base[sinks], states), once.sum())
+    visits, once = pairs.totals(0), pairs.values == 1
+    most = _most(visits, 1 - pairs._replace(values=base[sinks]).totals(0), int(once.sum()))
     moves = sources != sinks
     if np.bincount(sources, minlength=states)[sinks].sum() > _MOST_ROUTES or not moves.any():
         return most
@@ -31,7 +31,7 @@ def largest_concentration(pairs: Tally, base: Array) -> float:
 
     one = csr_array((np.ones(moves.sum()), (sources[moves], sinks[moves])), shape=(states, states))
     two = one @ one + eye_array(states, format="csr")
-    leaps = np.count_nonzero(once & (two[sources, sinks] == 0))
+    leaps = int(np.count_nonzero(once & (two[sources, sinks] == 0)))
     return min(most, _most(visits, 1 - (one + two).sign() @ base, leaps))
 
 

@@ -70,6 +70,10 @@ class Tally(NamedTuple):
         starts = np.searchsorted(self.cells[:, 0], np.arange(len(self.labels) + 1))
         return Rows(starts, self.cells[:, 1], self.values)
 
+    def totals(self, side: int) -> Array:
+        """A table of pairs, summed for each first state (`side` 0) or each second."""
+        return np.bincount(self.cells[:, side], self.values, len(self.labels)).astype(np.float64)
+
     def at(self, pairs: Indices) -> Array:
         """The entries of a summed table of pairs."""
         keys, wanted = np.append(self.keys(), -1), keys_of(pairs, len(self.labels))
