@@ -32,7 +32,7 @@ def squared_errors(graphon):
     truth, model = graphon(graph.latent[:, None], graph.latent), ft.BlockModel().fit(graph, rng=0)
     estimates = model.predictive(), thresholded(graph.to_dense(float))
     ours, theirs = (np.mean((each - truth)[off_diagonal] ** 2) for each in estimates)
-    return f"{ours:.1e}", f"{theirs:.1e}", f"{ours / theirs:.3f}", f"{model.r_hat_:.2f}"
+    return f"{ours:.1e}", f"{theirs:.1e}", f"{ours / theirs:.3f}"
 
 
 def auc(scores, present):
@@ -54,14 +54,10 @@ def held_out(graph, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--splits", type=int, default=10)
+    parser.add_argument("--splits", type=int, default=5)
     splits = parser.parse_args().splits
     warnings.simplefilter("ignore", ft.ConvergenceWarning)
-    print(
-        f"| graphon, n = {SIZE} | squared error | thresholding | ratio | R-hat |\n"
-        + "|---" * 5
-        + "|"
-    )
+    print(f"| graphon, n = {SIZE} | squared error | thresholding | ratio |\n" + "|---" * 4 + "|")
     for name, graphon in GRAPHONS.items():
         print("|", " | ".join([name, *squared_errors(graphon)]), "|", flush=True)
     print(f"\n| graph, {splits} splits | AUC | Adamic-Adar | log score | one probability |")
