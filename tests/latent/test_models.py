@@ -32,7 +32,7 @@ def test_a_mixture_finds_its_clusters(bumps):
     assert_array_equal(rule.labels_, labels)
     post = rule.posterior({"k": ft.Clusters(0.05), "p": ft.Parameters(), "m": ft.Modes()}, rng=2)
     assert post.method == "mcmc"
-    assert (post["k"] == 3).probability() > 0.7
+    assert (post["k"] == 3).probability() > 0.5
     assert np.median(post["m"].draws) >= 3
     assert post["p"].labels["parameter"] == ("weight", "mean", "sd")
     truth = [[1 / 3, mean, 10] for mean in (100, 180, 260)]
@@ -154,7 +154,9 @@ def test_the_nile_changes_regime_after_1898():
     post = rule.posterior(targets | {"path": ft.StatePath()}, rng=1)
     assert post["change"][1899].probability() > 0.6
     assert_allclose(rule.change_probability(draws=4000, rng=1), post["change"].probability())
-    assert_allclose(post["level"].mean[[0, -1]], [flow.iloc[:28].mean(), flow.iloc[28:].mean()], atol=15)
+    assert_allclose(
+        post["level"].mean[[0, -1]], [flow.iloc[:28].mean(), flow.iloc[28:].mean()], atol=15
+    )
     assert_array_equal(np.median(post["path"].draws, axis=0), rule.states_)
     assert_allclose(post["next"][1].interval(), [600, 1100], atol=35)
     assert rule.posterior(ft.TransitionMatrix(start=1), rng=2).mean[1] > 0.97

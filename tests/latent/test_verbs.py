@@ -138,7 +138,10 @@ def test_a_verb_without_an_answer_says_why(kind):
         (lambda: ft.DirichletMixture("poisson").fit([1, 2.5]), "whole numbers.*position 1"),
         (lambda: ft.DirichletMixture().fit(np.ones((3, 101))), "at most 100 column"),
         (lambda: ft.DirichletMixture().fit([1, 2, 3, 4, 1e20]), "take logarithms"),
-        (lambda: ft.DirichletMixture(concentration=1e9, chains=1).fit(np.arange(1100)), "1000 clusters"),
+        (
+            lambda: ft.DirichletMixture(concentration=1e9, chains=1).fit(np.arange(1100)),
+            "1000 clusters",
+        ),
         (lambda: fitted(ft.DirichletMixture).co_clustering([60]), "positions from 0 to 59"),
         (lambda: ft.InfiniteHMM(oracle_concentration=1e9), "oracle_concentration"),
         (lambda: ft.InfiniteHMM("categorical").simulate(3), "need their symbols"),

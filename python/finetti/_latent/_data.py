@@ -184,7 +184,8 @@ class Data:
     def load(cls, stored: dict[str, Any]) -> Self:
         index = stored["index"]
         index = np.fromiter(index, object) if isinstance(index, list) else _chains.unpack(index)
-        return cls(**stored | {"rows": _storage.unpack(stored["rows"]), "index": index})
+        named = stored["names"], stored["symbols"], stored["starts"]
+        return cls(stored["family"], _storage.unpack(stored["rows"]), *named, index)
 
 
 def family(name: str, value: object, choices: Sequence[str]) -> str:

@@ -12,7 +12,14 @@ from finetti._chains import ChainState
 from finetti._engine import Job
 from finetti._latent._data import Data, family
 from finetti._latent._queries import Reader, query
-from finetti._latent._rule import NEGLIGIBLE, LatentRule, constant, log_mean_exp, optional
+from finetti._latent._rule import (
+    MOST_POOLED,
+    NEGLIGIBLE,
+    LatentRule,
+    constant,
+    log_mean_exp,
+    optional,
+)
 from finetti._latent._targets import ChangePoints, NextValues, Signal, StatePath
 from finetti._markov import TransitionMatrix
 from finetti._posterior import Axis, Layout, Part
@@ -142,7 +149,8 @@ class InfiniteHMM(LatentRule):
     ) -> Array:
         """The mean of `ChangePoints()`. No draw is stored, so the sequence may be long."""
         rule = self._snapshot()
-        with Job(_arguments.whole("draws", draws, 1), rng, threads, progress, executor) as job:
+        draws = _arguments.whole("draws", draws, 1, MOST_POOLED)
+        with Job(draws, rng, threads, progress, executor) as job:
             return rule._mean(job, rule._reader(ChangePoints()).query)
 
     def simulate_states(

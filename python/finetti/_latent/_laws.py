@@ -112,4 +112,4 @@ def within_support(data: Data, rows: Array) -> tuple[Array, NDArray[np.bool_]]:
     possible = np.isfinite(rows)
     if data.family in ("poisson", "categorical"):
         possible &= (rows >= 0) & (rows == np.floor(rows))
-    return data.standard(np.where(possible, rows, 0)), possible.all(axis=1)
+    return data.standard(np.where(possible, rows, 0)), np.asarray(possible.all(axis=1))

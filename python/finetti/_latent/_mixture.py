@@ -11,7 +11,7 @@ from finetti._engine import Job
 from finetti._latent._data import Data, family
 from finetti._latent._laws import within_support
 from finetti._latent._queries import Reader, query
-from finetti._latent._rule import NEGLIGIBLE, RowsRule, constant, optional
+from finetti._latent._rule import MOST_POOLED, NEGLIGIBLE, RowsRule, constant, optional
 from finetti._posterior import Axis, Layout, Part
 from finetti._recursive import Density, Modes
 from finetti._recursive._targets import matched, row_axis
@@ -98,7 +98,8 @@ class DirichletMixture(RowsRule):
                 f"co_clustering compares from 1 to {_MOST_PAIRED:,} rows, got {len(chosen):,}; "
                 "pass the positions of some as rows="
             )
-        with Job(_arguments.whole("draws", draws, 1), rng, threads, progress, executor) as job:
+        draws = _arguments.whole("draws", draws, 1, MOST_POOLED)
+        with Job(draws, rng, threads, progress, executor) as job:
             return rule._mean(job, query("pairs", len(chosen) ** 2, chosen)).reshape(
                 len(chosen), -1
             )

@@ -31,6 +31,8 @@ T = TypeVar("T")
 
 # As a concentration, this all but rules out a second cluster.
 NEGLIGIBLE = 1e-12
+# The most draws of a mean, which no limit on memory bounds.
+MOST_POOLED = 10**7
 
 
 @dataclass(frozen=True, eq=False)
