@@ -100,8 +100,8 @@ class Graphon:
         """
         given = {"weights": weights} | ({} if right is None else {"right": right})
         sides = tuple(_weights(name, side) for name, side in given.items())
-        rows, columns = _labels(weights, len(sides[0])), range(len(sides[-1]))
-        columns = rows if right is None else _labels(right, len(columns))
+        rows = _labels(weights, len(sides[0]))
+        columns = rows if right is None else _labels(right, len(sides[1]))
         if rows != columns and set(rows) == set(columns):
             sides, columns = (sides[0], sides[1][_inputs.align("right", columns, rows)]), rows
         root = sides[0].sum() ** 0.5
@@ -363,7 +363,7 @@ def _chances(name: str, data: Any) -> Array:
     if values.size == 0 or (values.ndim != 2 and values.size != 1):
         raise ValueError(f"{name} must be a matrix of probabilities, got shape {values.shape}")
     values = values if values.ndim == 2 else values.reshape(1, 1)
-    rows, columns = np.indices(values.shape, sparse=True)
+    rows, columns = np.arange(len(values))[:, None], np.arange(values.shape[1])
     return in_range(values, rows, columns, name + "[{}, {}]")
 
 
