@@ -31,7 +31,7 @@ def calls(stop, size, threads):
     for target in stop.limits:
         yield repr(target)[:36], partial(ask, target)
     for target in [*stop.limits[:1], *stop.finite]:
-        yield f"{repr(target)[:24]}, horizon n", partial(ask, target, horizon=size)
+        yield f"{repr(target)[:23]}, horizon 1000", partial(ask, target, horizon=1000)
     first = [*stop.finite, *stop.limits][0]
     yield "100 literal steps", partial(ask, first, horizon=100, method="simulate")
 

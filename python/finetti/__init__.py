@@ -26,6 +26,7 @@ from finetti._species import *  # noqa: F403
 from finetti._targets import (
     Cdf,
     Correlation,
+    Hyperparameters,
     LeastSquares,
     Mean,
     Parameters,
@@ -53,6 +54,7 @@ __all__ = [
     "DirichletProcess",
     "GammaExponential",
     "GammaPoisson",
+    "Hyperparameters",
     "Interval",
     "LeastSquares",
     "Mean",

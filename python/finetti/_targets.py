@@ -250,10 +250,16 @@ class Shares(Target):
 
 @dataclass(frozen=True)
 class Parameters(Target):
-    """The parameters of the law that a conjugate rule settles on, or a `Rule`'s `estimate`.
+    """What the observations' law depends on: a rate, coefficients, components, or an `estimate`.
 
-    At a horizon the former are the finite population's: its mean, its inverse, or its variance.
+    At a horizon a conjugate rule's are the finite population's: its mean, its inverse, or its
+    variance.
     """
+
+
+@dataclass(frozen=True)
+class Hyperparameters(Target):
+    """A rule's concentrations, discounts and other settings, whether given or learned."""
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,7 @@ def test_the_posterior_of_data_from_the_prior_is_the_prior():
 
     for _ in range(200):
         rule = ft.HierarchicalBernoulli().fit(successes=rng.binomial(4, prior()[2]), trials=4)
-        moved.append(rule.posterior(ft.Parameters(), draws=1, rng=rng).draws[0])
+        moved.append(rule.posterior(ft.Hyperparameters(), draws=1, rng=rng).draws[0])
     assert_same_law(np.array(moved), np.array([prior()[:2] for _ in range(5000)]))
 
 
@@ -118,7 +118,7 @@ def test_a_regression_is_recovered_on_the_users_scale():
     rule = ft.HierarchicalBernoulli().fit(
         successes=successes, trials=60, covariates={"dose": doses}
     )
-    targets = {"own": ft.Parameters(), "line": ft.MeanResponse([2e5]), "new": ft.NewGroup(2e5)}
+    targets = {"own": ft.Hyperparameters(), "line": ft.MeanResponse([2e5]), "new": ft.NewGroup(2e5)}
     post = rule.posterior(targets, draws=20_000, rng=5)
     low, high = post["own"].interval(0.9999)
     assert np.all((low < [-2, 3e-6, 40]) & (high > [-2, 3e-6, 40]))

@@ -71,7 +71,7 @@ def test_learned_concentrations_match_their_integral():
     levels = (np.arange(60) + 0.5) / 60
     grid = levels / (1 - levels)
     joint = sum(seatings(DATA, (0, grid[:, None], 0, grid[None, :])).values())
-    draws = fitted((0, None, 0, None)).posterior(ft.Parameters(), draws=10_000, rng=2).draws
+    draws = fitted((0, None, 0, None)).posterior(ft.Hyperparameters(), draws=10_000, rng=2).draws
     for column, axis in (1, 1), (3, 0):
         cdf = np.append(0, joint.sum(axis=axis).cumsum() / joint.sum())
         levels = draws[:, column] / (1 + draws[:, column])

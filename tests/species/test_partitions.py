@@ -99,7 +99,7 @@ def test_learning_integrates_over_the_stated_priors():
     assert rule.log_evidence() == pytest.approx(logsumexp(log), abs=1e-5)
     weights, draws = (
         np.exp(log - logsumexp(log)),
-        rule.posterior(ft.Parameters(), draws=50_000, rng=1),
+        rule.posterior(ft.Hyperparameters(), draws=50_000, rng=1),
     )
     ends = discounts[:, 0] + 0.5 / 300, logs + 0.025
     assert_law(draws.draws[:, 0], lambda x: np.interp(x, ends[0], weights.sum(1).cumsum()), 0.002)

@@ -21,7 +21,7 @@ from finetti._recursive._targets import MeanResponse, matched, row_axis
 from finetti._rule import Answer, Request
 from finetti._sample import Atoms
 from finetti._storage import pack, unpack
-from finetti._targets import Mean, Parameters, Target
+from finetti._targets import Hyperparameters, Mean, Target
 from finetti._types import Array, Labels
 
 _UNIT = 0.0, 1.0
@@ -41,7 +41,7 @@ class HierarchicalBernoulli(GroupedRule[_State]):
     covariates, the logit of the mean is linear in them.
 
     With no target, `posterior` gives each group's rate, which is its `Mean`. The other targets are
-    `NewGroup`, `Parameters` and, with covariates, `MeanResponse`.
+    `NewGroup`, `Hyperparameters` and, with covariates, `MeanResponse`.
 
     Args:
         mean: The mean of the groups' rates. If it is learned, its prior is uniform.
@@ -187,7 +187,7 @@ class HierarchicalBernoulli(GroupedRule[_State]):
 
     def _applicable(self) -> tuple[type[Target], ...]:
         regression = (MeanResponse,) if self._state.tallies.covariates.size else ()
-        return (Mean, NewGroup, Parameters, *regression)
+        return (Mean, NewGroup, Hyperparameters, *regression)
 
     def _answer(self, targets: list[Target], request: Request) -> Answer:
         self._refuse_gaussian(request)

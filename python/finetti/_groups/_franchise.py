@@ -21,7 +21,7 @@ from finetti._rule import Answer, Request
 from finetti._species._next import Unordered, each_label
 from finetti._species._targets import NewSpecies, _threshold
 from finetti._storage import pack, unpack
-from finetti._targets import Parameters, Shares, Target
+from finetti._targets import Hyperparameters, Shares, Target
 from finetti._types import Array, Labels, Rng
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class Franchise(GroupedRule[_State]):
     are learned: a discount has a uniform prior, and x = concentration + discount has 1/(1 + x)².
 
     With no target, `posterior` gives each group's `Shares`. The other targets are `NewGroup`,
-    `NewSpecies`, `SharedSpecies`, `Tables` and `Parameters`. A horizon is a number of further
+    `NewSpecies`, `SharedSpecies`, `Tables` and `Hyperparameters`. A horizon is a number of further
     observations in every group.
 
     Args:
@@ -251,10 +251,10 @@ class Franchise(GroupedRule[_State]):
             return self._warmed().mean(self._kernel([reading]), len(reading[1]), job, self._thin())
 
     def _own_limit(self) -> Target:
-        return Shares() if self.groups_ else Parameters()
+        return Shares() if self.groups_ else Hyperparameters()
 
     def _applicable(self) -> tuple[type[Target], ...]:
-        return Shares, NewGroup, NewSpecies, SharedSpecies, Tables, Parameters
+        return Shares, NewGroup, NewSpecies, SharedSpecies, Tables, Hyperparameters
 
     def _spread(self, targets: list[Target], request: Request) -> Answer:
         return self._answer(targets, request)
@@ -281,7 +281,7 @@ class Franchise(GroupedRule[_State]):
 
     def _plan(self, target: Target, request: Request) -> tuple[_Reading, Layout]:
         groups, name = self.groups_, type(target).__name__
-        if isinstance(target, Parameters):
+        if isinstance(target, Hyperparameters):
             return ("parameters", [], []), Layout("parameter", (Axis("parameter", _PARAMETERS),))
         unseen = "unseen" if "unseen" not in self.species_ else self._state.cells.with_new(1)[-1]
         species = Axis("species", (*self.species_, unseen))

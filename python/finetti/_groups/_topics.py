@@ -20,7 +20,7 @@ from finetti._posterior import Axis, Layout, Part
 from finetti._predictive import Categorical, Predictive
 from finetti._rule import Answer, BaseRule, Request
 from finetti._storage import pack, unpack
-from finetti._targets import Parameters, Shares, Target
+from finetti._targets import Hyperparameters, Shares, Target
 from finetti._types import Array, Labels, Rng
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class TopicModel(BaseRule[_Fit | None]):
     Pólya urn of words. Concentrations that are None are learned, under the prior 1/(1 + x)².
 
     With no target, `posterior` gives the `Topics`. The other targets are their `Shares`, the number
-    of `Clusters`, `Tables` and `Parameters`.
+    of `Clusters`, `Tables` and `Hyperparameters`.
 
     Args:
         concentration: The larger, the more topics a document mixes.
@@ -295,7 +295,7 @@ class TopicModel(BaseRule[_Fit | None]):
         return Topics()
 
     def _applicable(self) -> tuple[type[Target], ...]:
-        return Topics, Shares, Clusters, Tables, Parameters
+        return Topics, Shares, Clusters, Tables, Hyperparameters
 
     def _spread(self, targets: list[Target], request: Request) -> Answer:
         return self._answer(targets, request)
@@ -327,7 +327,7 @@ class TopicModel(BaseRule[_Fit | None]):
             return ("clusters", target._smallest(self.n_)), Layout("topics", bounds=(0, math.inf))
         if isinstance(target, Tables):
             return ("tables", 0), Layout("tables in a document", bounds=(0, math.inf))
-        if isinstance(target, Parameters):
+        if isinstance(target, Hyperparameters):
             return ("parameters", 0), Layout("parameter", (Axis("parameter", _PARAMETERS),))
         if isinstance(target, Shares):
             return ("weights", 0), Layout("share", (topics,), (0.0, 1.0))

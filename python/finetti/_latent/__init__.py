@@ -6,7 +6,6 @@ from finetti._latent._mixture import DirichletMixture
 from finetti._latent._targets import (
     ChangePoints,
     Clusters,
-    Hyperparameters,
     NextValues,
     Signal,
     StatePath,
@@ -16,7 +15,6 @@ __all__ = [
     "ChangePoints",
     "Clusters",
     "DirichletMixture",
-    "Hyperparameters",
     "InfiniteHMM",
     "LatentFeatures",
     "NextValues",

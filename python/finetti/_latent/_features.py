@@ -12,10 +12,10 @@ from finetti._latent._data import Data
 from finetti._latent._laws import RowLaw
 from finetti._latent._queries import Reader, query
 from finetti._latent._rule import RowsRule, log_mean_exp, optional
-from finetti._latent._targets import Hyperparameters, Signal
+from finetti._latent._targets import Signal
 from finetti._posterior import Axis, Layout, Part
 from finetti._predictive import Predictive
-from finetti._targets import Parameters, Target
+from finetti._targets import Hyperparameters, Parameters, Target
 from finetti._types import Array
 
 

@@ -15,13 +15,13 @@ from finetti._engine import Job, Run, allocate, generator
 from finetti._latent._data import Data
 from finetti._latent._laws import Blend
 from finetti._latent._queries import Model, Query, Reader, kernel, query
-from finetti._latent._targets import Clusters, Hyperparameters
+from finetti._latent._targets import Clusters
 from finetti._posterior import Axis, Layout, Part
 from finetti._predictive import Categorical, Predictive
 from finetti._recursive import Drawn, read_drawn
 from finetti._rule import Answer, BaseRule, Request
 from finetti._sample import Atoms
-from finetti._targets import COLUMN_TARGETS, TABLE_TARGETS, Schema, Target
+from finetti._targets import COLUMN_TARGETS, TABLE_TARGETS, Hyperparameters, Schema, Target
 from finetti._types import Array, Indices, Rng
 
 if TYPE_CHECKING:

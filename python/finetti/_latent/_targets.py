@@ -33,11 +33,6 @@ class Clusters(Target):
 
 
 @dataclass(frozen=True)
-class Hyperparameters(Target):
-    """A latent-variable model's concentrations and other settings, whether given or learned."""
-
-
-@dataclass(frozen=True)
 class Signal(Target):
     """Each observation without its noise: its state's mean, or the sum of its features."""
 

@@ -14,7 +14,7 @@ from finetti._rule import Answer, BaseRule, Request
 from finetti._species._abundances import MOST_ITEMS, Abundances, allocate_codes, whole_numbers
 from finetti._species._next import NextSpecies
 from finetti._species._targets import COMMUNAL, Questions, Scene, Weights, refuse_endless
-from finetti._targets import Parameters, Target
+from finetti._targets import Hyperparameters, Target
 from finetti._types import Array, Labels
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class GrowingRule(BaseRule[Fitted[Data]]):
         """A parameter's given value, or else the median of a fixed set of posterior draws."""
 
         def medians() -> Array:
-            draws = self.posterior(Parameters(), rng=0, progress=False).draws
+            draws = self.posterior(Hyperparameters(), rng=0, progress=False).draws
             return np.asarray(np.quantile(draws, 0.5, axis=0, method="inverted_cdf"))
 
         given = self._settings().get(name)

@@ -13,7 +13,7 @@ from finetti._species._incidence import Incidence
 from finetti._species._next import NextRow
 from finetti._species._rules import EDGE
 from finetti._species._targets import Accumulation, NewFeatures, Questions, Scene, Weights
-from finetti._targets import Parameters, Target
+from finetti._targets import Hyperparameters, Target
 from finetti._types import Labels
 
 
@@ -142,7 +142,7 @@ class IndianBuffet(GrowingRule[Incidence]):
         return state.once("model", lambda: _core.species.Features(settings, rows, classes))
 
     def _applicable(self) -> tuple[type[Target], ...]:
-        return Weights, NewFeatures, Accumulation, Parameters
+        return Weights, NewFeatures, Accumulation, Hyperparameters
 
     def _answer(self, targets: list[Target], request: Request) -> Answer:
         scene = Scene(self._state.data.seen, self.n_, request, self._parameters, "features")

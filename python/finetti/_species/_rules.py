@@ -7,7 +7,7 @@ from finetti import _arguments
 from finetti._species._abundances import Abundances
 from finetti._species._base import Family, Fitted, GibbsRule, ModelRule, pitman_yor
 from finetti._species._targets import COMMUNAL, GrowthConstant
-from finetti._targets import Parameters, Target
+from finetti._targets import Hyperparameters, Target
 
 # A maximum this near to an edge is on it.
 EDGE = 1e-6
@@ -71,7 +71,7 @@ class _PowerLaw(_Maximised):
         return self._discount != 0
 
     def _applicable(self) -> tuple[type[Target], ...]:
-        return (*COMMUNAL, GrowthConstant, Parameters)
+        return (*COMMUNAL, GrowthConstant, Hyperparameters)
 
 
 class PitmanYor(_PowerLaw):
@@ -228,7 +228,7 @@ class FiniteDirichlet(_Maximised):
         return [("FiniteDirichlet", self._species, self._weight)]
 
     def _applicable(self) -> tuple[type[Target], ...]:
-        return (*COMMUNAL, Parameters)
+        return (*COMMUNAL, Hyperparameters)
 
 
 class FiniteLognormal(ModelRule):
@@ -266,7 +266,7 @@ class FiniteLognormal(ModelRule):
         return [("FiniteLognormal", None, self._deviation)]
 
     def _applicable(self) -> tuple[type[Target], ...]:
-        return (*COMMUNAL, Parameters)
+        return (*COMMUNAL, Hyperparameters)
 
     def _settings(self) -> dict[str, Any]:
         return {"spread": self._deviation}

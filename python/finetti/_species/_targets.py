@@ -14,7 +14,7 @@ from finetti._engine import allocate, batches
 from finetti._posterior import Axis, Layout, Part, refuse_nan
 from finetti._rule import Answer, Request
 from finetti._species._abundances import MOST_ITEMS, Abundances, new_names, whole_numbers
-from finetti._targets import Parameters, Target
+from finetti._targets import Hyperparameters, Target
 from finetti._types import Array
 
 _MOST_POINTS = 1000
@@ -280,7 +280,7 @@ class Questions:
 def _question(target: Target, scene: Scene) -> Question:
     if isinstance(target, SpeciesTarget):
         return target._question(scene)
-    assert isinstance(target, Parameters)
+    assert isinstance(target, Hyperparameters)
     layout = Layout("value", (Axis("parameter", scene.parameters),))
     return Question(layout, [Reading("parameters")])
 

@@ -4,8 +4,8 @@ use std::f64::consts::TAU;
 
 use fearless_simd::{f64x8, prelude::*};
 
-use super::exp::exp;
 use crate::engine::Stream;
+use crate::numerics::exp::exp;
 use crate::numerics::random;
 use crate::numerics::special::ln_gamma;
 

@@ -1,6 +1,5 @@
 //! Online generalized linear models: the published gradient rule, and Fisher scoring on a stream.
 
-pub mod exp;
 mod expansion;
 mod family;
 mod fisher;

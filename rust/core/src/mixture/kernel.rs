@@ -7,7 +7,7 @@ use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use crate::Result;
 use crate::engine::Watch;
 use crate::error::require;
-use crate::glm::exp::exp;
+use crate::numerics::exp::exp;
 use crate::numerics::special::ln_gamma;
 use crate::population::Table;
 

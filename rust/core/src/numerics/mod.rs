@@ -1,6 +1,7 @@
 //! Vector kernels, scalar samplers and special functions that the families share.
 
 pub mod dirichlet;
+pub mod exp;
 pub mod lanes;
 pub mod random;
 pub mod special;

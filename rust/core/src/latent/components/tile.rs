@@ -7,8 +7,8 @@ use fearless_simd::{Level, dispatch, f32x16, f64x8, prelude::*};
 
 use super::Law;
 use super::normal::{Bell, FREEDOM};
-use crate::glm::exp::exp;
 use crate::latent::triangle::row;
+use crate::numerics::exp::exp;
 use crate::numerics::lanes::{LANES, minus_log};
 use crate::numerics::special::ln_gamma;
 use crate::population::Table;
