@@ -3,7 +3,6 @@
 //! An urn's amount is independent of its own draw, so its shares are a martingale and the
 //! sequences are partially conditionally identically distributed.
 
-use super::oracle::dirichlet;
 use crate::Result;
 use crate::engine::{Engine, Path, Purpose, Stream, Watch};
 use crate::error::require;
@@ -213,7 +212,7 @@ impl<'a> Urns<'a> {
         for (shares, (sum, squares)) in out.chunks_mut(self.weights.columns()).zip(moments) {
             let amount = if sum > 0.0 { squares / sum } else { self.range.0 };
             shares.iter_mut().for_each(|weight| *weight /= amount);
-            dirichlet(shares, &mut path.rng);
+            random::dirichlet(shares, &mut path.rng);
         }
         Ok(())
     }

@@ -73,7 +73,7 @@ impl Hierarchy {
     /// Draws the oracle's weight for each dish, and last for all dishes not yet served.
     pub fn weights(&self, tables: &[f64], rng: &mut Stream) -> Vec<f64> {
         let mut weights = [tables, &[self.oracle_concentration]].concat();
-        dirichlet(&mut weights, rng);
+        random::dirichlet(&mut weights, rng);
         weights
     }
 }
@@ -82,15 +82,6 @@ impl Hierarchy {
 pub fn step_concentration(start: f64, log_fit: impl Fn(f64) -> f64, rng: &mut Stream) -> f64 {
     let density = |log: f64| log_fit(log.exp()) - 2.0 * log.exp().ln_1p() + log;
     slice_step(start.ln(), 2.0, density, rng).exp()
-}
-
-/// Replaces `shapes` by a Dirichlet draw. However small they are, the weights sum to one.
-pub fn dirichlet(shapes: &mut [f64], rng: &mut Stream) {
-    shapes.iter_mut().for_each(|shape| *shape = random::log_gamma(*shape, rng));
-    let largest = shapes.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    shapes.iter_mut().for_each(|log| *log = (*log - largest).exp());
-    let total: f64 = shapes.iter().sum();
-    shapes.iter_mut().for_each(|weight| *weight /= total);
 }
 
 #[cfg(test)]

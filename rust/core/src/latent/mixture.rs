@@ -5,14 +5,13 @@
 //! observation's weights change only when a cluster opens or closes. So an exact Gibbs scan can
 //! weigh a tile at once, and weigh it again after such an event.
 
-use super::components::{Base, Blend, Law, TILE, Tile, pick};
+use super::components::{Base, Blend, Law, TILE, Tile};
 use super::partition::{Partition, scattered, shuffled};
 use super::split::{Move, Prior, attempts};
 use super::{Ask, Model, Query, Stored};
 use crate::Result;
 use crate::engine::{Chain, Path, Stream};
 use crate::error::require;
-use crate::groups::oracle::dirichlet;
 use crate::numerics::random;
 use crate::numerics::special::ln_rising;
 use crate::population::Table;
@@ -114,7 +113,7 @@ impl<'a> Mixture<'a> {
         let laws = state.base.draw_each(&state.partition.tallies, rng);
         let mut weights: Vec<_> = state.partition.sizes().map(|size| seating.join(size)).collect();
         weights.push(seating.open(clusters as f64));
-        dirichlet(&mut weights, rng);
+        random::dirichlet(&mut weights, rng);
         let mut rest = weights.pop().expect("it was just pushed");
         let (mut blend, empty) = (Blend { weights, laws }, state.base.empty());
         // Negligible beside one observation's weight, and beside a prior's spread.
@@ -142,7 +141,7 @@ impl<'a> Mixture<'a> {
                 weights.push(seating.join(0.0));
                 laws.len() - 1
             } else {
-                pick(&weights, position)
+                random::pick(&weights, position)
             };
             weights[cluster] += 1.0;
             laws[cluster].sample(rng, row);

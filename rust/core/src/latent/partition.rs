@@ -3,7 +3,7 @@
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
-use super::components::{Base, Law, Tally, pick};
+use super::components::{Base, Law, Tally};
 use super::{Ask, Query};
 use crate::Result;
 use crate::engine::{Engine, Path, Purpose, Stream};
@@ -193,7 +193,10 @@ pub fn scattered(data: Table, count: usize, path: &mut Path) -> Result<Vec<u32>>
         path.watch.check()?;
         let seed = match label {
             0 => path.rng.random_range(0..data.rows()),
-            _ => pick(&distances, random::uniform(&mut path.rng) * distances.iter().sum::<f64>()),
+            _ => random::pick(
+                &distances,
+                random::uniform(&mut path.rng) * distances.iter().sum::<f64>(),
+            ),
         };
         for (index, nearest) in distances.iter_mut().enumerate() {
             let pairs = data.row(index).iter().zip(data.row(seed));

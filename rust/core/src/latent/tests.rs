@@ -1,6 +1,6 @@
 //! Geweke's test of each sampler. The models are drawn here by their literal urn schemes.
 
-use super::components::{Base, Law, Wishart, pick};
+use super::components::{Base, Law, Wishart};
 use super::features::{self, Design};
 use super::hmm::{self, Urns};
 use super::partition::Partition;
@@ -8,6 +8,7 @@ use super::triangle::add_scaled;
 use super::{Features, Hmm, Mixture, mixture};
 use crate::engine::geweke::assert_invariant;
 use crate::engine::{Chain, Path, Stream};
+use crate::numerics::random;
 use crate::numerics::random::{beta, exponential, gamma, normal, poisson, uniform};
 use crate::population::Table;
 use crate::species::PitmanYor;
@@ -71,7 +72,7 @@ fn the_mixture_keeps_its_joint_law() {
             for seated in 1..rows {
                 let open = seating.concentration + discount * weights.len() as f64;
                 let position = uniform(rng) * (seating.concentration + f64::from(seated));
-                let label = pick(&[&weights[..], &[open]].concat(), position);
+                let label = random::pick(&[&weights[..], &[open]].concat(), position);
                 weights.resize(weights.len().max(label + 1), -discount);
                 weights[label] += 1.0;
                 labels.push(label as u32);
@@ -114,8 +115,9 @@ fn hidden_path(
             let own = (position < added + stickiness).then_some(from);
             balls[from].get(position as usize).copied().or(own)
         });
-        let next =
-            old.unwrap_or_else(|| pick(&[&urns.weights[..], &[urns.rest]].concat(), uniform(rng)));
+        let next = old.unwrap_or_else(|| {
+            random::pick(&[&urns.weights[..], &[urns.rest]].concat(), uniform(rng))
+        });
         if next == urns.weights.len() {
             let (share, left) = beta(1.0, oracle_concentration, rng);
             urns.weights.push(urns.rest * share);

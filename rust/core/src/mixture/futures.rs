@@ -116,7 +116,7 @@ impl Newton<'_> {
 
 impl Tables {
     fn step(&self, weight: f64, path: &mut Path, mixing: &mut [f64]) -> [f64; 2] {
-        let point = read::choose(mixing, random::uniform(&mut path.rng));
+        let point = random::pick(mixing, random::uniform(&mut path.rng));
         let level = read::level(&mut path.rng);
         let cumulative = &self.cumulative[point * self.cells..][..self.cells];
         let cell = random::locate(cumulative, level * cumulative[self.cells - 1]);

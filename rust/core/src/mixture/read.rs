@@ -39,7 +39,8 @@ pub fn origins(
             {
                 *to = (mass + 1e-100) * likelihood;
             }
-            *point = choose(&joint, random::uniform(&mut path.rng) * vector::sum(&joint)) as f64;
+            *point =
+                random::pick(&joint, random::uniform(&mut path.rng) * vector::sum(&joint)) as f64;
         }
         Ok(())
     })
@@ -72,24 +73,4 @@ fn check(mixings: Table, rows: Table, out: &[f64]) -> Result<usize> {
 /// A uniform variate whose quantiles are finite.
 pub(super) fn level(rng: &mut Stream) -> f64 {
     random::uniform(rng).max(f64::EPSILON / 4.0)
-}
-
-/// The index at which the running total of `weights` passes `position`.
-pub(super) fn choose(weights: &[f64], mut position: f64) -> usize {
-    const BLOCK: usize = 16;
-    let mut first = 0;
-    for block in weights.chunks(BLOCK) {
-        let total = vector::sum(block);
-        if position < total {
-            break;
-        }
-        (first, position) = (first + block.len(), position - total);
-    }
-    let passed = weights[first..].iter().position(|weight| {
-        position -= weight;
-        position < 0.0
-    });
-    // Rounding may leave the position past the end.
-    let last = || weights.iter().rposition(|&weight| weight > 0.0).unwrap_or(0);
-    passed.map_or_else(last, |offset| first + offset)
 }

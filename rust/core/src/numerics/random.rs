@@ -41,6 +41,35 @@ pub fn beta(a: f64, b: f64, rng: &mut Stream) -> (f64, f64) {
     (1.0 / (1.0 + odds.recip()), 1.0 / (1.0 + odds))
 }
 
+/// Replaces `shapes` by a Dirichlet draw. However small they are, the weights sum to one.
+pub fn dirichlet(shapes: &mut [f64], rng: &mut Stream) {
+    shapes.iter_mut().for_each(|shape| *shape = log_gamma(*shape, rng));
+    let largest = shapes.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    shapes.iter_mut().for_each(|log| *log = (*log - largest).exp());
+    let total: f64 = shapes.iter().sum();
+    shapes.iter_mut().for_each(|weight| *weight /= total);
+}
+
+/// The index at which the running sum of `weights` passes `position`.
+#[inline]
+pub fn pick(weights: &[f64], mut position: f64) -> usize {
+    let mut first = 0;
+    for block in weights.as_chunks::<16>().0 {
+        let total = vector::sum(block);
+        if position < total {
+            break;
+        }
+        (first, position) = (first + block.len(), position - total);
+    }
+    let passed = weights[first..].iter().position(|weight| {
+        position -= weight;
+        position < 0.0
+    });
+    // Rounding may leave the position past the end.
+    let last = || weights.iter().rposition(|&weight| weight > 0.0).unwrap_or(0);
+    passed.map_or_else(last, |offset| first + offset)
+}
+
 /// The successes in a whole number of `trials`.
 pub fn binomial(trials: f64, chance: f64, rng: &mut Stream) -> f64 {
     // `rand_distr` rounds 1 − chance, and counts in u64. These limits are within 10⁻³ of exact

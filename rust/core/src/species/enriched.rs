@@ -1,5 +1,6 @@
 //! The enriched urn: one Pitman-Yor urn picks a group, and that group's own urn picks a species.
 
+use crate::numerics::random;
 use rustc_hash::FxHashMap;
 
 use super::family::{Family, Law, Source};
@@ -7,7 +8,6 @@ use super::urn::{Seats, Urn, Walker};
 use super::{Model, PitmanYor, Spectrum};
 use crate::Result;
 use crate::engine::{Engine, Purpose, Stream};
-use crate::groups::oracle::dirichlet;
 
 pub struct Enriched {
     /// The species of each group, in order. Species are numbered group after group.
@@ -72,14 +72,14 @@ impl Enriched {
             let rng = &mut path.rng;
             let (outer, inner) = (rule(self.outer.draw(rng)), rule(self.inner.draw(rng)));
             let mut shares: Vec<_> = seating(outer, &self.outer.seen).collect();
-            dirichlet(&mut shares, rng);
+            random::dirichlet(&mut shares, rng);
             let (unseen, named) = row.split_last_mut().expect("rows are not empty");
             *unseen = shares[self.groups.len()];
             let mut slots = named.iter_mut();
             for (group, share) in self.groups.iter().zip(shares) {
                 path.watch.check()?;
                 let mut within: Vec<_> = seating(inner, group).collect();
-                dirichlet(&mut within, rng);
+                random::dirichlet(&mut within, rng);
                 *unseen += share * within.pop().expect("a new species comes last");
                 within.iter().zip(&mut slots).for_each(|(part, slot)| *slot = share * part);
             }

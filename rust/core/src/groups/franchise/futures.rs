@@ -3,7 +3,6 @@
 use super::{Franchise, Seating, oracle_urn};
 use crate::Result;
 use crate::engine::{Path, Stream};
-use crate::groups::oracle::dirichlet;
 use crate::numerics::{random, stable, vector};
 use crate::species::PitmanYor;
 
@@ -143,11 +142,11 @@ impl Franchise<'_> {
         if rule.discount < NEGLIGIBLE_DISCOUNT {
             out.iter_mut().zip(oracle).for_each(|(shape, weight)| *shape = open * weight);
             held.iter().for_each(|(species, cell)| out[*species] += own(cell));
-            dirichlet(out, rng);
+            random::dirichlet(out, rng);
             return path.watch.check();
         }
         let mut parts: Vec<_> = held.iter().map(|(_, cell)| own(cell)).chain([open]).collect();
-        dirichlet(&mut parts, rng);
+        random::dirichlet(&mut parts, rng);
         // The new tables are a Pitman-Yor process: a generalized gamma one of a Gamma mass.
         let log_mass = random::log_gamma(open / rule.discount, rng);
         for (log, weight) in out.iter_mut().zip(oracle) {

@@ -113,7 +113,7 @@ impl<'a> Franchise<'a> {
     fn redraw(&self, seating: &mut Seating, path: &mut Path) -> Result<()> {
         let groups = Spectrum::from_sizes(self.customers.iter().map(|&size| size as usize));
         let mut weights = oracle_urn(&seating.oracle, &self.servings(seating));
-        oracle::dirichlet(&mut weights, &mut path.rng);
+        random::dirichlet(&mut weights, &mut path.rng);
         let (learn, mut concentration) = (self.learn(0).concentration, seating.group.concentration);
         if learn {
             let fit = |concentration| match path.watch.check() {

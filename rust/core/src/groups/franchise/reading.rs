@@ -5,7 +5,7 @@ use super::{Franchise, Seating, oracle_urn};
 use crate::Result;
 use crate::engine::{Chain, Engine, Pace, Path};
 use crate::error::require;
-use crate::groups::oracle::dirichlet;
+use crate::numerics::random;
 
 /// Groups are numbered, and any number past the last is a new group.
 pub enum Reading {
@@ -185,7 +185,7 @@ impl<'a> Future<'a> {
         } else {
             let oracle = self.oracle.get_or_insert_with(|| {
                 let mut weights = oracle_urn(&seating.oracle, &franchise.servings(seating));
-                dirichlet(&mut weights, &mut path.rng);
+                random::dirichlet(&mut weights, &mut path.rng);
                 weights
             });
             franchise.limit(seating, group, oracle, out, path)?;

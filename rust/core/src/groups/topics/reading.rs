@@ -6,7 +6,6 @@ use super::{Labelling, Topics};
 use crate::Result;
 use crate::engine::{Engine, Pace, Purpose};
 use crate::error::require;
-use crate::groups::oracle::dirichlet;
 use crate::numerics::{random, vector};
 use crate::population::Table;
 
@@ -106,7 +105,7 @@ impl Topics<'_> {
                         for topic in out.chunks_mut(vocabulary) {
                             path.watch.check()?;
                             if *reading == Reading::Words {
-                                dirichlet(topic, &mut path.rng);
+                                random::dirichlet(topic, &mut path.rng);
                             } else {
                                 let total = vector::sum(topic);
                                 topic.iter_mut().for_each(|shape| *shape /= total);
@@ -132,7 +131,7 @@ pub fn simulate(
     rows.iter_mut().for_each(|row| vector::accumulate(row));
     engine.fill(Purpose::Walk, 50.0 * (out.1 + prior.len()) as f64, out, |path, words| {
         let mut mix = prior.to_vec();
-        dirichlet(&mut mix, &mut path.rng);
+        random::dirichlet(&mut mix, &mut path.rng);
         vector::accumulate(&mut mix);
         for word in words {
             path.watch.check()?;

@@ -11,7 +11,6 @@ use super::lexicon::{Block, LEAST_CHANCE};
 use super::{Labelling, RUN};
 use crate::Result;
 use crate::engine::{Path, Stream};
-use crate::groups::oracle::dirichlet;
 use crate::numerics::lanes::{Key, LANES, Lanes};
 use crate::numerics::random;
 
@@ -44,7 +43,7 @@ pub fn draw(
         let sum = if topic >= state.sizes.len() && each * ((chances.len() / blocks) as f64) < 1.0 {
             // All of this topic's variates may have underflowed.
             let mut exact = vec![each; chances.len() / blocks];
-            dirichlet(&mut exact, &mut path.rng);
+            random::dirichlet(&mut exact, &mut path.rng);
             chances
                 .chunks_mut(blocks)
                 .zip(exact)

@@ -92,7 +92,9 @@ impl Law {
             }
             Self::Poisson(rate) => out[0] = random::poisson(*rate, rng),
             Self::Geometric(mean) => out[0] = random::poisson(mean * random::exponential(rng), rng),
-            Self::Categorical(shares, _) => out[0] = pick(shares, random::uniform(rng)) as f64,
+            Self::Categorical(shares, _) => {
+                out[0] = random::pick(shares, random::uniform(rng)) as f64
+            }
         }
     }
 
@@ -120,15 +122,6 @@ impl Law {
             _ => Self::categorical(first),
         })
     }
-}
-
-/// The index at which the running total of `weights` passes `position`.
-pub fn pick(weights: &[f64], mut position: f64) -> usize {
-    let passed = |weight: &f64| {
-        position -= weight;
-        position < 0.0
-    };
-    weights.iter().position(passed).unwrap_or(weights.len() - 1)
 }
 
 fn moment(shares: &[f64], power: i32) -> f64 {

@@ -6,7 +6,7 @@ mod normal;
 mod tile;
 
 pub use blend::Blend;
-pub use law::{Law, pick};
+pub use law::Law;
 pub use normal::{Bell, Wishart};
 pub use tile::{Lane, TILE, Tile};
 
@@ -14,7 +14,6 @@ use super::triangle::{add_scaled, offset};
 use crate::Result;
 use crate::engine::Stream;
 use crate::error::require;
-use crate::groups::oracle::dirichlet;
 use crate::numerics::random;
 use crate::numerics::special::ln_rising;
 use crate::population::Table;
@@ -134,7 +133,7 @@ impl Base {
             }
             Self::Categorical { weight, .. } => {
                 let mut shares: Vec<_> = sums.iter().map(|times| times + weight).collect();
-                dirichlet(&mut shares, rng);
+                random::dirichlet(&mut shares, rng);
                 Law::categorical(shares)
             }
         }

@@ -12,7 +12,6 @@ use rand::RngExt;
 use rand::seq::index;
 
 pub(super) use self::design::Design;
-use super::components::pick;
 use super::triangle::dot;
 use super::{Model, Query, Stored};
 use crate::Result;
@@ -92,7 +91,7 @@ impl<'a> Features<'a> {
         let mut design = state.design.clone();
         if rng.random() {
             let mut column = vec![false; rows];
-            let size = 1 + pick(&self.novelty, random::uniform(rng) * harmonic);
+            let size = 1 + random::pick(&self.novelty, random::uniform(rng) * harmonic);
             index::sample(rng, rows, size).iter().for_each(|row| column[row] = true);
             design.push(column, self.data);
             return Some((design, (expected / (count + 1) as f64).ln()));

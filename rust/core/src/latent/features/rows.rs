@@ -6,7 +6,6 @@ use super::{Design, State};
 use crate::Result;
 use crate::engine::{Path, Stream};
 use crate::error::require;
-use crate::latent::components::pick;
 use crate::latent::triangle::add_scaled;
 use crate::numerics::random;
 use crate::population::Table;
@@ -190,5 +189,5 @@ fn own_features(
         *weight = prior * (*weight - top).exp();
         prior *= rate / (count + 1) as f64;
     }
-    pick(weights, random::uniform(rng) * weights.iter().sum::<f64>())
+    random::pick(weights, random::uniform(rng) * weights.iter().sum::<f64>())
 }

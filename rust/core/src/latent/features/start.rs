@@ -6,7 +6,6 @@
 use super::{Design, Features, State, rows};
 use crate::Result;
 use crate::engine::{Chain, Path, Stream};
-use crate::latent::components::pick;
 use crate::latent::partition::shuffled;
 use crate::latent::triangle::{add_scaled, dot};
 use crate::numerics::random;
@@ -108,7 +107,7 @@ fn like_a_misfit(data: Table, state: &State, rng: &mut Stream) -> Vec<bool> {
         }
     }
     let misfits: Vec<_> = residuals.chunks(width).map(|own| dot(own, own)).collect();
-    let chosen = pick(&misfits, random::uniform(rng) * misfits.iter().sum::<f64>());
+    let chosen = random::pick(&misfits, random::uniform(rng) * misfits.iter().sum::<f64>());
     let seed = &residuals[chosen * width..][..width];
     let mut column: Vec<_> =
         residuals.chunks(width).map(|own| dot(own, seed) > 0.2 * misfits[chosen]).collect();

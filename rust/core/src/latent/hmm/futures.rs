@@ -4,7 +4,7 @@ use super::filter::{Filter, Sequences};
 use super::{Hmm, State};
 use crate::Result;
 use crate::engine::{Path, Stream};
-use crate::latent::components::{Law, pick};
+use crate::latent::components::Law;
 use crate::latent::triangle::add_scaled;
 use crate::latent::{Ask, Query};
 use crate::numerics::random;
@@ -151,7 +151,7 @@ impl<'a> Walk<'a> {
         let (urns, visited) = (&self.limit.state.urns, self.limit.rows.len());
         let (mut own, mut black) = (urns.stickiness, urns.concentration);
         if let Some(row) = self.limit.rows.get(now) {
-            match pick(row, random::uniform(rng)) {
+            match random::pick(row, random::uniform(rng)) {
                 next if next < visited => return next,
                 _ => (own, black) = (0.0, black * urns.rest),
             }
@@ -162,7 +162,7 @@ impl<'a> Walk<'a> {
             position if position < added + own => now,
             _ if now < visited => self.unvisited(rng),
             _ => match random::uniform(rng) - urns.rest {
-                position if position >= 0.0 && visited > 0 => pick(&urns.weights, position),
+                position if position >= 0.0 && visited > 0 => random::pick(&urns.weights, position),
                 _ => self.unvisited(rng),
             },
         };

@@ -1,7 +1,7 @@
 //! The law of the hidden path: transition counts, and the urns' hyperparameters.
 
 use crate::engine::Stream;
-use crate::groups::oracle::{self, Hierarchy, dirichlet, step_concentration};
+use crate::groups::oracle::{self, Hierarchy, step_concentration};
 use crate::latent::partition::Partition;
 use crate::latent::split::Prior;
 use crate::latent::triangle::add_scaled;
@@ -104,7 +104,7 @@ impl Urns {
     pub fn rows(&self, counts: &Counts, rng: &mut Stream) -> Vec<Vec<f64>> {
         let mut rows: Vec<_> =
             (0..self.weights.len()).map(|from| self.balls(from, counts)).collect();
-        rows.iter_mut().for_each(|row| dirichlet(row, rng));
+        rows.iter_mut().for_each(|row| random::dirichlet(row, rng));
         rows
     }
 
