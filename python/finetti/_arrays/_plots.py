@@ -10,7 +10,7 @@ from finetti._arguments import show
 from finetti._arrays._reading import Names, Observed
 from finetti._arrays._surfaces import Surface, midpoints
 from finetti._posterior import text
-from finetti._posterior._plots import new_axes
+from finetti._posterior._plots import axes_for
 from finetti._types import Array, Indices
 
 _PIXELS = 400
@@ -18,7 +18,7 @@ _MOST_TICKS = 40
 
 
 def graphon(surface: Surface, ax: Any) -> Any:
-    ax, points = ax or new_axes(), midpoints(_PIXELS)
+    ax, points = axes_for(ax), midpoints(_PIXELS)
     chances = surface.chances(points[:, None], np.nextafter(points, 1)[None, :])
     image = _shade(ax, chances, (0, 1, 1, 0))
     ax.figure.colorbar(image, ax=ax, label="edge probability", shrink=0.8)
@@ -44,7 +44,7 @@ def adjacency(graph: Observed, order: Any, ax: Any) -> Any:
     pairs = np.outer(np.bincount(rows), np.bincount(columns))
     pixels = rows[edges[:, 0]] * pairs.shape[1] + columns[edges[:, 1]]
     shares = np.bincount(pixels, minlength=pairs.size).reshape(pairs.shape) / pairs
-    ax = ax or new_axes()
+    ax = axes_for(ax)
     _shade(ax, shares, (0, shape[1], shape[0], 0))
     drawers = (ax.axhline, ax.set_yticks, 0), (ax.axvline, ax.set_xticks, 90)
     for (nodes, borders), names, (line, ticks, angle) in zip(

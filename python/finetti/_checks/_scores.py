@@ -49,7 +49,7 @@ class Scores:
         """
         if not self.levels:
             raise ValueError("a calibration plot needs predictions that have a cdf")
-        axes: Axes = _plots.new_axes() if ax is None else ax
+        axes: Axes = _plots.axes_for(ax)
         entries = []
         for name, levels in self.levels.items():
             ordered = np.concatenate([[0], np.sort(levels), [1]])

@@ -48,7 +48,7 @@ def plot_futures(
                 f"{part.flat.shape[1]}; pass one such as Mean() or Cdf(point)"
             )
         rows.append(part.flat)
-    axes: Axes = _plots.new_axes() if ax is None else ax
+    axes: Axes = _plots.axes_for(ax)
     ends = rule.posterior(target, rng=job.generator()).interval() if limit else None
     entries, names = [], part.layout.cell_names()
     for index, traces in enumerate(np.moveaxis(np.array(rows), 2, 0)):

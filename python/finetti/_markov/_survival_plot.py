@@ -39,7 +39,7 @@ def plot_survival(
         _arguments.fraction("level", level),
         _arguments.flag("simultaneous", simultaneous),
     )
-    axes: Axes = _plots.new_axes() if ax is None else ax
+    axes: Axes = _plots.axes_for(ax)
     lines = [_curve(axes, rule, level, simultaneous, rng) for rule in named.values()]
     kind = "simultaneous band" if simultaneous else "intervals"
     _plots.label(axes, "time", f"survival, with {100 * level:g}% {kind}")

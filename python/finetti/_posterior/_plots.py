@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from finetti._arguments import show
 from finetti._posterior._export import optional
 from finetti._posterior._parts import text
 
@@ -16,14 +17,12 @@ _MOST_TICKS = 60
 
 
 def plot(posterior: "Posterior", ax: Any, level: float, title: str | None) -> Any:
-    layout = posterior._part.layout
-    if ax is not None:
+    keys = list(posterior._part.layout.members)
+    if ax is not None or not 0 < len(keys) <= _MOST_PANELS:
+        ax = axes_for(ax)
         _draw(posterior, ax, level, title)
         return ax
     pyplot = optional("matplotlib.pyplot", "plot")
-    keys = list(layout.members)
-    if not 0 < len(keys) <= _MOST_PANELS:
-        return plot(posterior, new_axes(), level, title)
     # The targets of a dict have scales of their own.
     columns = 2 if len(keys) == 4 else min(len(keys), 3)
     rows = -(-len(keys) // columns)
@@ -35,8 +34,12 @@ def plot(posterior: "Posterior", ax: Any, level: float, title: str | None) -> An
     return figure.axes[0]
 
 
-def new_axes() -> Any:
-    return optional("matplotlib.pyplot", "plot").subplots(layout="constrained")[1]
+def axes_for(ax: object) -> Any:
+    """The user's axes, or new ones."""
+    pyplot = optional("matplotlib.pyplot", "plot")
+    if not (ax is None or isinstance(ax, pyplot.Axes)):
+        raise TypeError(f"ax must be one matplotlib Axes, got {show(ax)}")
+    return pyplot.subplots(layout="constrained")[1] if ax is None else ax
 
 
 def _draw(posterior: "Posterior", ax: Any, level: float, title: str | None) -> None:

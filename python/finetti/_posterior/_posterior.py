@@ -57,7 +57,7 @@ class Posterior(NDArrayOperatorsMixin):
 
     @property
     def method(self) -> str:
-        """How the draws were made: "exact", "simulate", "gaussian" or "mcmc"; "+" joins a mix."""
+        """One of "exact", "simulate", "gaussian", "mcmc" or "approximate". A "+" joins a mix."""
         return self._method
 
     @property

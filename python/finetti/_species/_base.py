@@ -220,7 +220,7 @@ class ModelRule(PartitionRule):
         observed = np.histogram(seen.frequencies, edges - 0.5, weights=seen.species)[0]
         x, widths = np.sqrt(edges[:-1] * (edges[1:] - 1)), np.diff(edges)
         low, high = stats.binom(seen.richness, shares).interval(level)
-        axes: Axes = _plots.new_axes() if ax is None else ax
+        axes: Axes = _plots.axes_for(ax)
         (line,) = axes.plot(x, seen.richness * shares / widths)
         style = {"color": line.get_color(), "alpha": 0.25, "linewidth": 0}
         axes.fill_between(x, low / widths, high / widths, **style)  # type: ignore[arg-type]

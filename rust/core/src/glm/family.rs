@@ -77,7 +77,7 @@ impl Family {
             }
             Self::Poisson => {
                 let mean = exp(simd, eta);
-                let term = y * eta.min(super::exp::REACH) - mean;
+                let term = y * eta.min(crate::numerics::exp::REACH) - mean;
                 Response { residual: y - mean, weight: mean, term, divisor: one }
             }
         }
