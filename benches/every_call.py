@@ -1,11 +1,12 @@
 """Times every rule's verbs and targets through the Python API, to find what lags its neighbours.
 
 Each line has the milliseconds of a call with 1000 draws: at n = 50, at the rule's large size on one
-thread and on all, and at ten times that size, with the peak memory that the last adds. It needs
-Linux. Name some rules to time only those.
+thread and on all, and at ten times that size, with the peak memory that the last adds. A question
+is dropped after a second. It needs Linux. Name some rules to time only those.
 """
 
 import re
+import signal
 import sys
 import time
 import warnings
@@ -40,25 +41,37 @@ def memory(name):
     return int(re.search(rf"{name}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
-def measure(function):
+def give_up(*_):
+    raise TimeoutError
+
+
+def measure(name, function):
     """The best milliseconds of up to three runs, and the MiB that the peak adds."""
     Path("/proc/self/clear_refs").write_text("5")
-    before, times = memory("VmRSS"), []
-    while len(times) < 3 and sum(times) < 0.1:
+    before, times, limit = memory("VmRSS"), [], 60 if name == "fit" else 1
+    while len(times) < 3 and sum(times) < 0.03:
         start = time.perf_counter()
+        signal.setitimer(signal.ITIMER_REAL, limit)
         try:
             function()
         except REFUSED:
             return "-", "-"
+        except TimeoutError:
+            return f">{1000 * limit:.0f}", "-"
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
         times.append(time.perf_counter() - start)
     return f"{1000 * min(times):.1f}", f"{memory('VmHWM') - before:.0f}"
 
 
 def main():
     warnings.simplefilter("ignore")
+    signal.signal(signal.SIGALRM, give_up)
     for stop in (each for each in STOPS if each.kind.__name__ in sys.argv[1:] or not sys.argv[1:]):
         runs = [(50, None), (stop.large, 1), (stop.large, None), (10 * stop.large, None)]
-        columns = [[(name, measure(each)) for name, each in calls(stop, *run)] for run in runs]
+        columns = [
+            [(name, measure(name, each)) for name, each in calls(stop, *run)] for run in runs
+        ]
         titles = "n=50", "1 thread", f"n={stop.large}", "10n", "MiB"
         print(f"\n{stop.name:40}", *(f"{title:>9}" for title in titles))
         for row in zip(*columns, strict=True):

@@ -81,8 +81,11 @@ def rows():
 
         yield deadline(f"n = 50, 1000 draws: {name}", *best(call), 1e-3)
 
-    imports = [fresh("", "import finetti", "time.perf_counter()") for _ in range(7)]
-    yield deadline("`import finetti`, after NumPy", min(imports), 0.05)
+    for name, code in {
+        "`import finetti`, after NumPy": "import finetti",
+        "the same, and the first use of a rule": "import finetti; finetti.BayesianBootstrap()",
+    }.items():
+        yield deadline(name, min(fresh("", code, "time.perf_counter()") for _ in range(7)), 0.05)
 
     delays = [
         interruption_delay(partial(bootstrap, x, ft.Mean())),

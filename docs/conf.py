@@ -7,3 +7,4 @@ default_role = "code"
 myst_heading_anchors = 3
 autodoc_typehints = "none"
 autodoc_member_order = "groupwise"
+napoleon_use_ivar = True

@@ -7,8 +7,7 @@ from functools import cache
 import numpy as np
 import pytest
 import stress
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from tour import STOPS
 

@@ -8,6 +8,7 @@ import finetti as ft
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from finetti._predictive import log_chance
 from finetti._rule import BaseRule
 from numpy.testing import assert_array_equal
 from tour import STOPS, call
@@ -104,3 +105,21 @@ def test_partial_fit_adds_and_fit_starts_afresh(stop):
     assert rule.n_ > size or stop.kind is ft.BlockModel
     assert call(rule.fit, stop.sample() | {"rng": 0}).n_ == size
     assert_array_equal(*(each.simulate(4, paths=3, rng=0) for each in (rule, stop.fitted())))
+
+
+SCORED = [
+    stop
+    for stop in STOPS
+    if set(stop.sample()) in ({"x"}, {"X", "y"}, {"sequence"})
+    and stop.kind not in (ft.IndianBuffet, ft.InteractingUrns)
+]
+
+
+@pytest.mark.parametrize("stop", SCORED, ids=lambda stop: stop.name)
+def test_a_score_is_that_of_the_prediction_from_the_data_before(stop):
+    data = list(stop.sample().values())
+    scores = ft.one_step_ahead(stop.kind(**stop.settings), *data, start=38, rng=0)
+    *covariates, observed = (each[38:39] for each in data)
+    law = stop.kind(**stop.settings).fit(*(each[:38] for each in data)).predictive(*covariates)
+    (scored,) = scores.log_scores.values()
+    assert scored[0] == pytest.approx(np.ravel(log_chance(law, observed))[0])

@@ -18,10 +18,8 @@ from finetti._types import Array, Labels, Rng
 class Predictive(ABC):
     """The law of the next observation, with the methods of a SciPy distribution."""
 
-    # Whether its probabilities are computed, and not counted from draws.
+    # Whether its probabilities are free of Monte Carlo error.
     exact = True
-    # Whether Markov chains are behind them, so that two fits differ by Monte Carlo error.
-    sampled = False
 
     def pmf(self, x: ArrayLike) -> Any:
         """The probability of exactly `x`."""
@@ -274,7 +272,14 @@ class Categorical(Mixed):
         position = {label: index for index, label in enumerate(self._labels)}
         if isinstance(x, Hashable) and (x in position or isinstance(x, str | bytes)):
             return super().pmf(position.get(x, -1))
-        return super().pmf([position.get(label, -1) for label in np.asarray(x, dtype=object).flat])
+        # NumPy would take a list of tuples apart.
+        labels = x if isinstance(x, list | tuple) else np.asarray(x, dtype=object).flat
+        try:
+            return super().pmf([position.get(label, -1) for label in labels])
+        except TypeError:
+            raise TypeError(
+                f"x must be a label or a list of labels, got {_arguments.show(x)}"
+            ) from None
 
     def mean(self) -> Any:
         return self._line("mean")

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 State = TypeVar("State")
+T = TypeVar("T")
 
 _METHODS = ("auto", "exact", "simulate", "gaussian")
 _LONGEST_HORIZON = 1e12
@@ -199,13 +200,19 @@ class BaseRule(ABC, Generic[State]):
         """Undoes whatever `_settings` did to make the arguments plain."""
         return settings
 
+    def _sliced(self) -> bool:
+        """Whether an executor may take any slice of the paths. If not, the rule spreads the job."""
+        return True
+
+    def _slices(self, job: Job, task: Callable[[Job], T]) -> list[T]:
+        return job.spread(task) if self._sliced() else [task(job)]
+
     def _spread(self, targets: list[Target], request: Request) -> Answer:
-        """`_answer` on slices of the draws. Rules whose draws depend on each other override it."""
         if request.method == "gaussian":
             return self._answer(targets, request)
         settings = request[1:]
-        first, *rest = request.job.spread(
-            lambda job: self._answer(targets, Request(job, *settings))
+        first, *rest = self._slices(
+            request.job, lambda job: self._answer(targets, Request(job, *settings))
         )
         if not rest:
             return first
@@ -213,7 +220,7 @@ class BaseRule(ABC, Generic[State]):
         return first._replace(parts=[Part.stacking(each) for each in slices])
 
     def _spread_paths(self, steps: int, job: Job) -> NDArray[Any]:
-        return stacked(job.spread(lambda part: self._simulate(steps, part)))
+        return stacked(self._slices(job, lambda part: self._simulate(steps, part)))
 
     def _forecast(self) -> Any:
         """The law of what `simulate` would give next, for the checks."""

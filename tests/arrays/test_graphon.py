@@ -7,8 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import finetti as ft
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from laws import assert_frequencies, assert_law, assert_mean
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats

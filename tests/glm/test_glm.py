@@ -13,8 +13,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import statsmodels.api as sm
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from laws import assert_law, assert_mean, assert_same_law
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats

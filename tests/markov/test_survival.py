@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from laws import assert_law, assert_mean, assert_same_law
 from lifelines import KaplanMeierFitter
 from lifelines.datasets import load_leukemia

@@ -12,8 +12,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from laws import assert_law, assert_same_law
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats

@@ -5,8 +5,7 @@ import pickle
 import finetti as ft
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from laws import assert_law, assert_mean, assert_same_law
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats

@@ -6,8 +6,7 @@ from pathlib import Path
 import finetti as ft
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from laws import assert_frequencies, assert_law
 from numpy.testing import assert_allclose
 from scipy import integrate, stats

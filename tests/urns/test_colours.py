@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from laws import assert_frequencies, assert_law, assert_mean, assert_same_law
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
@@ -200,3 +199,9 @@ def test_a_labelled_matrix_is_matched_by_name():
     for given_as in matrix, {"b": {"b": 4, "a": 3}, "a": [1, 2]}:
         urn = ft.ReinforcedUrn({"a": 1, "b": 1}, given_as).fit(["a"])
         assert_array_equal(urn.weights_, [2, 3])
+
+
+def test_labels_that_are_tuples_stay_whole():
+    law = ft.PolyaUrn({(0, 1): 1, (1, 1): 3}).predictive()
+    assert law.pmf([(0, 1), (1, 1), (2, 2)]).tolist() == [0.25, 0.75, 0]
+    assert law.pmf((1, 1)) == 0.75

@@ -318,11 +318,8 @@ class BlockModel(BaseRule[Fit | None]):
     def _applicable(self) -> tuple[type[Target], ...]:
         return EdgeProbability, MotifDensity, Clusters
 
-    def _spread(self, targets: list[Target], request: Request) -> Answer:
-        return self._answer(targets, request)
-
-    def _spread_paths(self, steps: int, job: Job) -> NDArray[Any]:
-        return self._simulate(steps, job)
+    def _sliced(self) -> bool:
+        return False
 
     def _answer(self, targets: list[Target], request: Request) -> Answer:
         if request.method in ("exact", "gaussian"):

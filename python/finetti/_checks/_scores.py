@@ -9,6 +9,7 @@ import numpy as np
 
 from finetti import _arguments, _inputs
 from finetti._arguments import show
+from finetti._custom._next import Sampled
 from finetti._engine import Job
 from finetti._posterior import _plots, text
 from finetti._posterior._summary import aligned
@@ -137,7 +138,7 @@ def _follow(rule: Any, data: list[Any], start: int, stop: int, job: Job, done: i
     for index in range(start, stop):
         *covariates, observed = (each[index : index + 1] for each in data)
         law = rule.predictive(*covariates) if covariates else rule._forecast()
-        if not law.exact:
+        if isinstance(law, Sampled):
             raise ValueError(f"{type(rule).__name__} has no scores until it defines law(state, n)")
         value = np.asarray(observed, dtype=object)
         value = value.reshape(1) if value.size == 1 else value

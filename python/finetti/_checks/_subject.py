@@ -68,7 +68,7 @@ class Subject:
     def exact(self) -> bool:
         """Whether it can compute its probabilities, and not only draw."""
         law = None if self._function else self._rules[()]._forecast()
-        return law is None or (law.exact and not law.sampled)
+        return law is None or law.exact
 
     def chances(self, history: History) -> Array:
         """The probability of each value after `history`, or its density if it has none."""

@@ -185,8 +185,8 @@ class Rule(BaseRule[_Fit]):
         most = _arguments.whole("paths_per_block", self.paths_per_block, 1, MOST_HELD)
         return max(1, min(most, MOST_HELD // max(1, held * self._state.example.size)))
 
-    def _spread(self, targets: list[Target], request: Request) -> Answer:
-        return self._answer(targets, request)
+    def _sliced(self) -> bool:
+        return False
 
     def _answer(self, targets: list[Target], request: Request) -> Answer:
         if request.method == "exact":

@@ -167,6 +167,9 @@ class OnlineGLM(BaseRule[State | None]):
         return SimpleNamespace(exact=False)
 
     def _continued(self, *data: Any) -> Self:
+        if len(data) == 2:
+            return self.partial_fit(*data)
+        # A simulated observation is a row of covariates and then the outcome.
         rows = np.asarray(data[0])
         return self.partial_fit(rows[:, :-1], rows[:, -1])
 

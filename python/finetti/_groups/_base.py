@@ -52,7 +52,7 @@ class GroupedRule(BaseRule[State]):
             return rule._spread_groups(steps, chosen, job)
 
     def _spread_groups(self, steps: int, groups: Labels, job: Job) -> NDArray[Any]:
-        return stacked(job.spread(lambda part: self._simulate_groups(steps, groups, part)))
+        return stacked(self._slices(job, lambda part: self._simulate_groups(steps, groups, part)))
 
     def _simulate(self, steps: int, job: Job) -> NDArray[Any]:
         return self._simulate_groups(steps, self.groups_ or (0,), job)

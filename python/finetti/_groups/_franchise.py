@@ -256,8 +256,8 @@ class Franchise(GroupedRule[_State]):
     def _applicable(self) -> tuple[type[Target], ...]:
         return Shares, NewGroup, NewSpecies, SharedSpecies, Tables, Hyperparameters
 
-    def _spread(self, targets: list[Target], request: Request) -> Answer:
-        return self._answer(targets, request)
+    def _sliced(self) -> bool:
+        return False
 
     def _answer(self, targets: list[Target], request: Request) -> Answer:
         self._refuse_gaussian(request)
@@ -311,9 +311,6 @@ class Franchise(GroupedRule[_State]):
         assert isinstance(target, SharedSpecies)
         chosen = [_data.position(group, groups) for group in target.groups or ()] or everyone
         return ("shared", chosen, []), Layout("shared species", bounds=_COUNT)
-
-    def _spread_groups(self, steps: int, groups: Labels, job: Job) -> NDArray[Any]:
-        return self._simulate_groups(steps, groups, job)
 
     def _simulate_groups(self, steps: int, groups: Labels, job: Job) -> NDArray[Any]:
         _check_steps(steps, len(groups))

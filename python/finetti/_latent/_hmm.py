@@ -21,7 +21,7 @@ from finetti._latent._rule import (
     optional,
 )
 from finetti._latent._targets import ChangePoints, NextValues, Signal, StatePath
-from finetti._markov import TransitionMatrix
+from finetti._markov._targets import TransitionMatrix
 from finetti._posterior import Axis, Layout, Part
 from finetti._targets import Parameters, Schema, Target
 from finetti._types import Array, Indices, Rng

@@ -18,7 +18,7 @@ from finetti._types import Array, Rng
 class RowLaw(Predictive):
     """A law on rows like those of the `data`, known in their standard units."""
 
-    sampled = True
+    exact = False
 
     def __init__(self, data: Data) -> None:
         self._data = data

@@ -233,11 +233,8 @@ class LatentRule(BaseRule[Fit]):
         data = self._state.data
         return Schema(data.width, data.names, marginal)
 
-    def _spread(self, targets: list[Target], request: Request) -> Answer:
-        return self._answer(targets, request)
-
-    def _spread_paths(self, steps: int, job: Job) -> NDArray[Any]:
-        return self._simulate(steps, job)
+    def _sliced(self) -> bool:
+        return False
 
     def _answer(self, targets: list[Target], request: Request) -> Answer:
         if request.method in ("exact", "gaussian"):
@@ -348,7 +345,7 @@ class NoDataError(ValueError, AttributeError):
 
 
 class _Symbols(Categorical):
-    sampled = True
+    exact = False
 
 
 def _within(number: float, fewest: int, most: int) -> int:

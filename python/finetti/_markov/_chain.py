@@ -276,11 +276,8 @@ class BaseChain(BaseRule[History]):
     def _applicable(self) -> tuple[type[Target], ...]:
         return (*CHAIN_TARGETS, Statistic)
 
-    def _spread(self, targets: list[Target], request: Request) -> Answer:
-        return (self._answer if self._samplers() else super()._spread)(targets, request)
-
-    def _spread_paths(self, steps: int, job: Job) -> NDArray[Any]:
-        return (self._simulate if self._samplers() else super()._spread_paths)(steps, job)
+    def _sliced(self) -> bool:
+        return not self._samplers()
 
     def _answer(self, targets: list[Target], request: Request) -> Answer:
         job, space, limit = request.job, self._space(), request.horizon is None

@@ -220,7 +220,8 @@ class Mixture(BaseRule[State]):
 
     def _continued(self, *data: Any) -> Self:
         """Newton's futures stay on its present grid, where `partial_fit` might lay a new one."""
-        before = self._learner()
+        laid = self._step == "newton" and (self.n_ or self._streams(self._state))
+        before = self._learner() if laid else None
         self.partial_fit(*data)
         if isinstance(before, Newton):
             self._state.learner = before.learn(self._rows(data[0], Sizes()))
