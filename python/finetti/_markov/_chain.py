@@ -268,6 +268,8 @@ class BaseChain(BaseRule[History]):
         return self._standing(self._end()).predictive()
 
     def _continued(self, *data: Any) -> Self:
+        if not self.states_:
+            return self.partial_fit(*data)
         return self._standing(self._end()).partial_fit(*data, continues=True)
 
     def _own_limit(self) -> Target:
