@@ -205,14 +205,26 @@ class _Listed:
 
     def add(self, fresh: Array, weights: Array) -> None:
         values, ranks = self._distinct, self._ranks
-        if fresh.size:
-            added = fresh.reshape(-1, self._width)[:, self._columns]
-            values, ranks = _distinct(np.concatenate([self._known, added]))
+        weights, more = weights[: len(self._known)], weights[len(self._known) :]
         # Each statistic gets weights of its own, which it may overwrite.
         weights = np.array(weights if ranks is None else np.bincount(ranks, weights), np.float64)
+        if fresh.size:
+            added = fresh.reshape(-1, self._width)[:, self._columns]
+            values, weights = _merged(values, weights, added, more)
         if self._finite:
             values, weights = values[weights > 0], weights[weights > 0]
         self.collector.add(self._f(values, weights))
+
+
+def _merged(values: Array, weights: Array, added: Array, more: Array) -> tuple[Array, Array]:
+    """Adds atoms to those of a table, or of a column in order, which is not sorted again."""
+    if values.ndim > 1:
+        return np.concatenate([values, added]), np.append(weights, more)
+    added, ranks = np.unique(added, return_inverse=True)
+    more, places = np.bincount(ranks, more), np.searchsorted(values, added)
+    new = places == np.searchsorted(values, added, "right")
+    weights[places[~new]] += more[~new]
+    return np.insert(values, places[new], added[new]), np.insert(weights, places[new], more[new])
 
 
 def _distinct(values: Array) -> tuple[Array, NDArray[Any] | None]:

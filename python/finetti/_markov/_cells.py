@@ -30,6 +30,19 @@ class Cells(NamedTuple):
         """The expected share alive before the first cell, and after each."""
         return np.append(1.0, np.cumprod(self.outliving / (self.dying + self.outliving)))
 
+    def joined(self, points: Array) -> "Cells":
+        """Fewer cells, whose limiting curve has the same law at `points`.
+
+        Where nobody enters or leaves, one urn's survivors are the next one's balls, and the product
+        of their Beta chances is again Beta.
+        """
+        left = np.abs(self.outliving[:-1] - (self.dying + self.outliving)[1:]) > 0.5
+        cuts = np.flatnonzero(left | (np.diff(np.searchsorted(points, self.times)) > 0))
+        firsts, lasts = np.append(0, cuts + 1), np.append(cuts, len(self.times) - 1)
+        dying, deaths = (np.add.reduceat(each, firsts) for each in (self.dying, self.deaths))
+        none = np.empty((0, 2))
+        return Cells(self.times[lasts], dying, self.outliving[lasts], deaths, none, none)
+
 
 class Bootstrap:
     """At precision 0 there is a cell for each time of death, and nothing after the follow-up."""

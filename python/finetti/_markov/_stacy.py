@@ -154,6 +154,8 @@ class BetaStacy(BaseRule[Sample]):
         # A continuous base needs cells that end at the points, and small ones for anything else.
         fine = len(limits) + len(levels) > 0
         cells = urns.cells(points, fine)
+        if isinstance(urns, Smoothed) and not fine and request.horizon is None:
+            cells = cells.joined(points)
         asked: object = None if isinstance(urns, Bootstrap) else (points.tobytes(), fine)
         readings = [points, np.where(np.isinf(limits), cells.times.max(initial=0), limits), levels]
         normal = None
