@@ -282,3 +282,14 @@ def test_the_plot_has_steps_marks_and_numbers_at_risk():
     ]
     ax.figure.canvas.draw()
     plt.close(ax.figure)
+
+
+def test_cells_joined_between_censorings_keep_the_law():
+    rng = np.random.default_rng(0)
+    time = rng.exponential(size=200)
+    entry = time * rng.random(200) * (np.arange(200) % 2)
+    rule = ft.BetaStacy(5, stats.expon(scale=2)).fit(time, rng.random(200) < 0.7, entry)
+    curve = ft.Survival([0.1, 0.7, 2, 9])
+    # A mean needs every cell.
+    whole = rule.posterior({"S": curve, "mean": ft.RestrictedMean(1)}, draws=10_000, rng=1)["S"]
+    assert_same_law(rule.posterior(curve, draws=10_000, rng=2).draws, whole.draws)
