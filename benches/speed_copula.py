@@ -29,10 +29,10 @@ def beside_jax():
         lambda: rule.posterior(target, draws=1000, horizon=5000, method="simulate"),
     )
     for name, ours, goal in ("the limit", limit, 40), ("5000 literal steps", literal, 4):
-        workload = f"4. copula density, n = 82, 200 points, 1000 draws: {name}"
+        workload = f"copula density, n = 82, 200 points, 1000 draws: {name}"
         peer, ratio = f"JAX, 5000 steps: {duration(theirs)}", theirs / ours
         yield Row(workload, duration(ours), peer, f"{ratio:,.1f}×", f"{goal}×", ratio >= goal)
-    workload = "5. copula fit with the search for the correlation, n = 2000"
+    workload = "copula fit with the search for the correlation, n = 2000"
     yield race(workload, lambda: ft.CopulaDensity().fit(x), "JAX", lambda: copula_jax.fit(x), 20)
 
 
@@ -41,7 +41,7 @@ def sizes():
     small, large = best(*(lambda x=x: ft.CopulaDensity().fit(x) for x in samples), budget=0)
     peer, ratio = f"n = 10⁵: {duration(small)}", large / small
     yield Row(
-        "5. copula fit, n = 10⁶",
+        "copula fit, n = 10⁶",
         duration(large),
         peer,
         f"{ratio:.1f}× the time",

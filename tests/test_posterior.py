@@ -175,3 +175,12 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match=r"\[plot\] extra"):
         posterior(ft.Mean()).plot()
+
+
+def test_a_band_stays_near_draws_that_jump_between_two_levels():
+    shares = ft.PolyaUrn([1] * 40).posterior(rng=0)
+    # Each number is rarely 10, and the first is so half of the time.
+    post = 10 * (shares > np.append(0.017, np.full(39, 0.15))) + shares
+    low, high = post.band()
+    assert high.max() < 13
+    assert np.mean(((low <= post.draws) & (post.draws <= high)).all(axis=1)) >= 0.95

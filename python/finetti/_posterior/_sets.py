@@ -84,7 +84,12 @@ def band(draws: Array, level: float, layout: Layout) -> tuple[Array, Array]:
         factor = np.quantile(excess, level, method="inverted_cdf") * (1 + 1e-12)
         lows = np.where(np.isfinite(below), centre - factor * below, ordered[0])
         highs = np.where(np.isfinite(above), centre + factor * above, ordered[-1])
+        # One factor overshoots a number whose draws jump between two levels.
+        margin = (ordered[-1] - ordered[0]) / 4
+        least, most = np.fmax(lows, ordered[0] - margin), np.fmin(highs, ordered[-1] + margin)
     for _, piece, place in layout.pieces():
+        if not piece.even_band:
+            lows[place], highs[place] = least[place], most[place]
         lows[place], highs[place] = (
             lows[place].clip(*piece.bounds),
             highs[place].clip(*piece.bounds),
