@@ -221,10 +221,10 @@ def _merged(values: Array, weights: Array, added: Array, more: Array) -> tuple[A
     if values.ndim > 1:
         return np.concatenate([values, added]), np.append(weights, more)
     added, ranks = np.unique(added, return_inverse=True)
-    more, places = np.bincount(ranks, more), np.searchsorted(values, added)
+    sums, places = np.bincount(ranks, more), np.searchsorted(values, added)
     new = places == np.searchsorted(values, added, "right")
-    weights[places[~new]] += more[~new]
-    return np.insert(values, places[new], added[new]), np.insert(weights, places[new], more[new])
+    weights[places[~new]] += sums[~new]
+    return np.insert(values, places[new], added[new]), np.insert(weights, places[new], sums[new])
 
 
 def _distinct(values: Array) -> tuple[Array, NDArray[Any] | None]:
