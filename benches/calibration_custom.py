@@ -8,19 +8,9 @@ from coverage_study import Study
 from scipy.special import expit
 from sklearn.linear_model import SGDClassifier
 from sklearn.naive_bayes import GaussianNB
+from speed_custom import Share
 
 POINTS = np.array([[-1.0], [0.0], [1.0]])
-
-
-class Share(ft.Rule):
-    def start(self):
-        return 0.5
-
-    def draw(self, p, n, rng):
-        return rng.random(len(p)) < p
-
-    def update(self, p, x, n):
-        return p + (x - p) / (n + 3)
 
 
 def classes(rng):

@@ -38,6 +38,10 @@ def positive(name: str, value: object, high: float = LARGEST) -> float:
     return real(name, value, SMALLEST, high)
 
 
+def positive_or_none(name: str, value: object, high: float) -> float | None:
+    return None if value is None else positive(name, value, high)
+
+
 def whole(name: str, value: object, low: int, high: float = LARGEST) -> int:
     """Accepts 1e6 as well as 1_000_000."""
     number = real(name, value, -math.inf, high)

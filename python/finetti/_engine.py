@@ -40,6 +40,10 @@ class Run(NamedTuple):
     threads: int | None
     report: Callable[[int], None]
 
+    def unreported(self) -> "Run":
+        """The same run, for work whose progress is counted elsewhere."""
+        return self._replace(report=lambda _: None)
+
 
 # For work that needs no seed and no progress bar, but that Ctrl-C must be able to stop.
 PLAIN_RUN = Run(bytes(32), 0, None, lambda _: None)

@@ -92,7 +92,7 @@ def read(futures: Futures, schema: Schema, targets: list[Target], request: Reque
         if readings:
             query = Query(rows, counts, request.with_data, readings, out[start:stop])
             run = job.run(start)
-            futures.call(supplied, query, run._replace(report=_ignore) if listed else run)
+            futures.call(supplied, query, run.unreported() if listed else run)
         # A future depends on its seed alone, so drawing it again gives the same one.
         for first, last in (
             batches(start, stop, len(rows) + 2 * futures.fresh + 32) if listed else ()
@@ -168,10 +168,6 @@ def _blocks(plans: list[Plan], numbers: Array) -> Iterator[Array]:
     for plan in plans:
         yield numbers[..., start : start + plan.width]
         start += plan.width
-
-
-def _ignore(_: int) -> None:
-    pass
 
 
 def _plan(target: Target, schema: Schema) -> Plan | None:

@@ -63,15 +63,12 @@ class BlockModel(BaseRule[Fit | None]):
         chains: int = 4,
         warm_up: int | None = None,
     ) -> None:
-        def optional(name: str, value: float | None) -> float | None:
-            return None if value is None else _arguments.positive(name, value, 1e15)
-
         if discount is not None and _arguments.real("discount", discount, 0, 1) == 1:
             raise ValueError("discount must be below 1, got 1")
         self.discount = None if discount is None else float(discount)
-        self.concentration = optional("concentration", concentration)
-        self.successes = optional("successes", successes)
-        self.failures = optional("failures", failures)
+        self.concentration = _arguments.positive_or_none("concentration", concentration, 1e15)
+        self.successes = _arguments.positive_or_none("successes", successes, 1e15)
+        self.failures = _arguments.positive_or_none("failures", failures, 1e15)
         self.chains, self.warm_up = _chains.settings(chains, warm_up)
         super().__init__()
 

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from finetti import _arguments
 from finetti._chains import ChainState
 from finetti._engine import batches
 from finetti._latent._data import Data
 from finetti._latent._laws import RowLaw
 from finetti._latent._queries import Reader, query
-from finetti._latent._rule import RowsRule, log_mean_exp, optional
+from finetti._latent._rule import RowsRule, log_mean_exp
 from finetti._latent._targets import Signal
 from finetti._posterior import Axis, Layout, Part
 from finetti._predictive import Predictive
@@ -38,7 +39,7 @@ class LatentFeatures(RowsRule):
     def __init__(
         self, *, concentration: float | None = None, chains: int = 4, warm_up: int | None = None
     ) -> None:
-        self._concentration = optional("concentration", concentration, 100)
+        self._concentration = _arguments.positive_or_none("concentration", concentration, 100)
         super().__init__("additive", chains, warm_up)
 
     @property

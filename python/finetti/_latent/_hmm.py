@@ -18,7 +18,6 @@ from finetti._latent._rule import (
     LatentRule,
     constant,
     log_mean_exp,
-    optional,
 )
 from finetti._latent._targets import ChangePoints, NextValues, Signal, StatePath
 from finetti._markov._targets import TransitionMatrix
@@ -63,9 +62,9 @@ class InfiniteHMM(LatentRule):
     ) -> None:
         self._emission = None if emission is None else family("emission", emission, _EMISSIONS)
         self._urns = [
-            optional("concentration", concentration, 1e12),
+            _arguments.positive_or_none("concentration", concentration, 1e12),
             None if stickiness is None else _arguments.real("stickiness", stickiness, 0, 1e12),
-            optional("oracle_concentration", oracle_concentration, 100),
+            _arguments.positive_or_none("oracle_concentration", oracle_concentration, 100),
         ]
         super().__init__(self._emission or "normal", chains, warm_up)
 

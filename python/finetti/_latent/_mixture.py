@@ -11,7 +11,7 @@ from finetti._engine import Job
 from finetti._latent._data import Data, family
 from finetti._latent._laws import within_support
 from finetti._latent._queries import Reader, query
-from finetti._latent._rule import MOST_POOLED, NEGLIGIBLE, RowsRule, constant, optional
+from finetti._latent._rule import MOST_POOLED, NEGLIGIBLE, RowsRule, constant
 from finetti._posterior import Axis, Layout, Part
 from finetti._recursive import Density, Modes
 from finetti._recursive._targets import matched, row_axis
@@ -51,7 +51,7 @@ class DirichletMixture(RowsRule):
         chains: int = 4,
         warm_up: int | None = None,
     ) -> None:
-        self._concentration = optional("concentration", concentration, 1e12)
+        self._concentration = _arguments.positive_or_none("concentration", concentration, 1e12)
         self._discount = None if discount is None else _arguments.real("discount", discount, 0, 1)
         if self._discount == 1:
             raise ValueError("discount must be below 1, got 1")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from finetti import _arguments, _chains, _core
+from finetti import _chains, _core
 from finetti._chains import Chains, ChainState
 from finetti._engine import Job, Run, allocate, generator
 from finetti._latent._data import Data
@@ -350,10 +350,6 @@ class _Symbols(Categorical):
 
 def _within(number: float, fewest: int, most: int) -> int:
     return min(max(int(number), fewest), most)
-
-
-def optional(name: str, value: object, most: float) -> float | None:
-    return None if value is None else _arguments.positive(name, value, most)
 
 
 def log_mean_exp(logs: Array) -> Array:

@@ -205,7 +205,7 @@ class Reader:
 
 def _means(mixings: Array, functions: Array, run: Run) -> Array:
     out = allocate((len(mixings), len(functions)), _FEWER)
-    _core.mixture.means(mixings, np.ascontiguousarray(functions), out, run._replace(report=_ignore))
+    _core.mixture.means(mixings, np.ascontiguousarray(functions), out, run.unreported())
     return out
 
 
@@ -213,10 +213,6 @@ def _shifted(run: Run, start: int) -> Run:
     return run._replace(
         first_path=run.first_path + start, report=lambda done: run.report(start + done)
     )
-
-
-def _ignore(_: int) -> None:
-    pass
 
 
 def _no_walk(count: int, run: Run) -> Array:

@@ -41,7 +41,7 @@ class IndianBuffet(GrowingRule[Incidence]):
         concentration: float | None = None,
         discount: float | None = None,
     ) -> None:
-        self._mass = None if mass is None else _arguments.positive("mass", mass, 1e12)
+        self._mass = _arguments.positive_or_none("mass", mass, 1e12)
         self._discount, self._concentration = pitman_yor(discount, concentration)
         super().__init__()
 
