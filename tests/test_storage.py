@@ -6,11 +6,14 @@ file, and a new rule gets a file of its own.
 
 import pickle
 import pickletools
+from collections import namedtuple
 from pathlib import Path
 
 import finetti as ft
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from own_rules import Counts
 from scipy import stats
 
 FIXTURE = Path(__file__).parent / "fixtures" / "format_1.pickle"
@@ -62,3 +65,20 @@ def test_a_later_format_asks_for_an_upgrade():
     rule = ft.BayesianBootstrap()
     with pytest.raises(ValueError, match=r"format 99.*upgrade finetti"):
         rule.__setstate__({**rule.__getstate__(), "format": 99})
+
+
+Pair = namedtuple("Pair", "first second")
+
+
+def test_a_users_own_attributes_and_labels_come_back_as_they_were():
+    own = Counts()
+    own.extras = [Pair(np.float32(1), bytearray(b"raw")), np.array([None]), own.start]
+    pair, objects, start = pickle.loads(pickle.dumps(own)).extras
+    assert (type(pair.first), pair.second, objects[0], start()) == (
+        np.float32,
+        b"raw",
+        None,
+        (1, 1),
+    )
+    urn = pickle.loads(pickle.dumps(ft.PolyaUrn({Pair(1, 2): 1, Pair(3, 4): 2})))
+    assert urn.simulate(1, rng=0)[0, 0].first in (1, 3)

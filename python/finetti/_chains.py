@@ -83,15 +83,11 @@ class Chains:
         return [complaint] if self.r_hat > _ALARMING_R_HAT else []
 
     def dump(self) -> dict[str, Any]:
-        states = [{name: pack(each) for name, each in state.items()} for state in self.states]
-        return {"states": states, "sweeps": self.sweeps, "r_hat": self.r_hat, "lag": self.lag}
+        return vars(self)
 
     @classmethod
     def load(cls, stored: dict[str, Any]) -> Self:
-        states = (
-            {name: unpack(each) for name, each in state.items()} for state in stored["states"]
-        )
-        return cls(tuple(states), stored["sweeps"], stored["r_hat"], stored["lag"])
+        return cls(**stored)
 
 
 def settings(chains: object, warm_up: object) -> tuple[int, int | None]:
@@ -174,17 +170,3 @@ def _round(warm: Chains, kernel: Kernel, monitors: int, more: int, job: Job) -> 
     lag = len(trace) * thin / worth
     warm = Chains(states, warm.sweeps + readings * thin, worst, lag)
     return warm, worst <= _SETTLED_R_HAT and worth >= _SETTLED_WORTH * count
-
-
-def pack(value: Any) -> Any:
-    if not isinstance(value, np.ndarray):
-        return value.item() if isinstance(value, np.generic) else value
-    kind = value.dtype.newbyteorder("<")
-    return kind.str, value.shape, value.astype(kind, copy=False).tobytes()
-
-
-def unpack(value: Any) -> Any:
-    if not isinstance(value, tuple):
-        return value
-    kind, shape, data = value
-    return np.frombuffer(data, kind).astype(np.dtype(kind).newbyteorder("=")).reshape(shape)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from finetti import _core, _inputs
 from finetti._distributions import Cells
 from finetti._engine import Job, Run, allocate, batches
+from finetti._matrices import square_root
 from finetti._posterior import Collector, Part
 from finetti._rule import Answer, Request
 from finetti._sample import Atoms
@@ -128,12 +129,9 @@ def gaussian(
     jacobian = jacobian.reshape(len(estimate), -1)
     with np.errstate(all="ignore"):
         covariance = jacobian @ covariance.reshape(jacobian.shape[1], -1) @ jacobian.T
-    sd = np.sqrt(covariance.diagonal().clip(min=0))
-    undefined = ~np.isfinite(estimate + sd)
-    scale = np.where(undefined | (sd == 0), 1.0, sd)
-    correlation = np.nan_to_num(covariance / scale / scale[:, None], posinf=0, neginf=0)
-    values, vectors = np.linalg.eigh(correlation)
-    factor = np.where(undefined, np.nan, sd)[:, None] * vectors * np.sqrt(values.clip(min=0))
+    undefined = ~np.isfinite(estimate + covariance.diagonal())
+    factor = square_root(np.where(undefined | undefined[:, None], 0, covariance))
+    factor[undefined] = np.nan
     return Answer(normal_parts(plans, estimate, factor, out, job), "gaussian", repr(readings))
 
 

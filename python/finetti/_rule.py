@@ -186,11 +186,11 @@ class BaseRule(ABC, Generic[State]):
 
     @abstractmethod
     def _settings(self) -> dict[str, Any]:
-        """The constructor's arguments, as plain values."""
+        """The constructor's arguments, as values that `_storage` takes."""
 
     @abstractmethod
     def _dump(self) -> dict[str, Any]:
-        """The state, as plain values."""
+        """The state, as values that `_storage` takes."""
 
     @abstractmethod
     def _load(self, state: dict[str, Any]) -> State: ...
@@ -256,11 +256,10 @@ class BaseRule(ABC, Generic[State]):
 
     def __getstate__(self) -> dict[str, Any]:
         rule = self._snapshot()
-        stored = {"settings": rule._settings(), "state": rule._dump(), "fit": rule._fit[1]}
-        return {"format": _storage.FORMAT, **stored}
+        return _storage.store(settings=rule._settings(), state=rule._dump(), fit=rule._fit[1])
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        stored = _storage.migrate(stored)
+        stored = _storage.restore(stored)
         self._restore(stored["settings"])
         self._fit = self._load(stored["state"]), stored["fit"]
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from finetti import _inputs
-from finetti._storage import pack, unpack
+from finetti._matrices import distinct
 from finetti._types import Array, Labels
 
 # One weight for a tied value costs as much as this many for single observations.
@@ -26,10 +26,8 @@ class Atoms(NamedTuple):
 
     def distinct(self) -> tuple[Array, Array]:
         """The distinct rows in ascending order, and their counts."""
-        order = np.lexsort(self.rows.T[::-1])
-        rows = self.rows[order]
-        starts = np.flatnonzero(np.append(True, (rows[1:] != rows[:-1]).any(axis=1))[: len(rows)])
-        return rows[starts], np.add.reduceat(self.each_count()[order], starts)
+        rows, which = distinct(self.rows)
+        return rows, np.bincount(which, self.counts).astype(np.float64, copy=False)
 
 
 class Sample:
@@ -99,13 +97,11 @@ class Sample:
 
     def dump(self) -> dict[str, Any]:
         rows, counts = self.atoms()
-        counts_state = None if counts is None else pack(counts)
-        return {"rows": pack(rows), "counts": counts_state, "names": self.names}
+        return {"rows": rows, "counts": counts, "names": self.names}
 
     @classmethod
     def load(cls, state: dict[str, Any]) -> Self:
-        counts = None if state["counts"] is None else unpack(state["counts"])
-        atoms = Atoms(unpack(state["rows"]), counts)
+        atoms = Atoms(state["rows"], state["counts"])
         return cls((atoms,) if len(atoms.rows) else (), state["names"])
 
 

@@ -191,7 +191,9 @@ def test_chunks_equal_one_fit_even_if_pickled_midway(family, step, sizes):
     rule, cuts = ft.OnlineGLM(family, step), np.cumsum(sizes)
     for rows, outcomes in zip(np.split(X, cuts), np.split(y, cuts), strict=True):
         rule = pickle.loads(pickle.dumps(rule.partial_fit(rows, outcomes)))
-    assert rule._dump() == ft.OnlineGLM(family, step).fit(X, y)._dump()
+    assert (
+        rule.__getstate__()["state"] == ft.OnlineGLM(family, step).fit(X, y).__getstate__()["state"]
+    )
 
 
 def test_memory_does_not_grow():

@@ -1,6 +1,5 @@
 """Aldous and Hoover's representation of exchangeable arrays of numbers."""
 
-import pickle
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,6 @@ from finetti._arguments import show
 from finetti._arrays._frame import room, sizes
 from finetti._arrays._surfaces import evaluate, refuse_at
 from finetti._engine import Job, allocate, generator
-from finetti._pickling import dumps
 from finetti._types import Array, Rng
 
 if TYPE_CHECKING:
@@ -102,10 +100,10 @@ class ExchangeableArray:
         return f"<ExchangeableArray({show(self._h)})>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"format": _storage.FORMAT, "h": dumps(self._h)}
+        return _storage.store(h=self._h)
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        self._h = pickle.loads(_storage.migrate(stored)["h"])
+        self._h = _storage.restore(stored)["h"]
 
 
 class _Tiling:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from finetti import _arguments, _chains, _core, _inputs, _storage
+from finetti import _arguments, _chains, _core, _inputs
 from finetti._arrays import _motifs, _network, _reading
 from finetti._arrays._frame import MOST_NODES, room, sizes
 from finetti._arrays._graph import Graph
@@ -383,13 +383,13 @@ class BlockModel(BaseRule[Fit | None]):
         fit = self._state
         if fit is None:
             return {}
-        missing = _storage.pack(fit.missing.astype(np.float64))
-        return {"graph": Graph._from(fit.graph), "missing": missing, "chains": fit.chains.dump()}
+        stored = {"graph": Graph._from(fit.graph), "missing": fit.missing}
+        return stored | {"chains": fit.chains.dump()}
 
     def _load(self, state: dict[str, Any]) -> Fit | None:
         if not state:
             return None
-        graph, missing = state["graph"]._observed(), _storage.unpack(state["missing"]).astype(int)
+        graph, missing = state["graph"]._observed(), state["missing"]
         network = _network.network(graph, missing, self._learned())
         return Fit(graph, missing, network, Chains.load(state["chains"]))
 

@@ -233,25 +233,20 @@ class Graph:
         return f"<Graph: {kind}, {nodes} nodes, {edges:,} edges>"
 
     def __getstate__(self) -> dict[str, Any]:
-        drawn, origin = self._drawn, self._origin
-        words = drawn.astype(drawn.dtype.newbyteorder("<"), copy=False)
-        return {
-            "format": _storage.FORMAT,
-            "drawn": (words.dtype.str, words.shape, words.tobytes()),
-            "frame": tuple(self._frame),
-            "bipartite": self._bipartite,
-            "names": self._names,
-            "origin": origin and (origin[0], list(map(_storage.pack, origin[1])), origin[2]),
-        }
+        return _storage.store(
+            drawn=self._drawn,
+            frame=tuple(self._frame),
+            bipartite=self._bipartite,
+            names=self._names,
+            origin=self._origin and tuple(self._origin),
+        )
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        stored = _storage.migrate(stored)
-        (kind, shape, data), origin = stored["drawn"], stored["origin"]
-        self._drawn = np.frombuffer(data, kind).astype(kind[1:]).reshape(shape)
+        stored = _storage.restore(stored)
+        self._drawn, self._names = stored["drawn"], stored["names"]
         self._frame, self._bipartite = Frame(*stored["frame"]), stored["bipartite"]
-        self._names = stored["names"]
-        if origin:
-            self._origin = Origin(origin[0], tuple(map(_storage.unpack, origin[1])), origin[2])
+        if stored["origin"]:
+            self._origin = Origin(*stored["origin"])
 
 
 def renamed(names: tuple[Names, Names], more: tuple[int, ...]) -> tuple[Names, Names]:

@@ -1,6 +1,5 @@
 """Graphons, and the exchangeable graphs that they make."""
 
-import pickle
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self, overload
 
@@ -16,7 +15,6 @@ from finetti._arrays._reading import Names, names_of
 from finetti._arrays._surfaces import Function, Grid, Product, Surface, Weights, in_range, steps
 from finetti._arrays._tiles import Draw
 from finetti._engine import Job, allocate, generator
-from finetti._pickling import dumps
 from finetti._types import Array, Indices, Rng
 
 if TYPE_CHECKING:
@@ -303,30 +301,14 @@ class Graphon:
         kind, fields = "Random", [given]
         if isinstance(given, Surface):
             kind, fields = type(given).__name__, list(vars(given).values())
-        stored = {"kind": kind, "fields": _plain(fields), "names": self._names}
-        return {"format": _storage.FORMAT, **stored}
+        return _storage.store(kind=kind, fields=fields, names=self._names)
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         kinds = {kind.__name__: kind for kind in (Function, Grid, Product, Weights)}
-        kind, fields = _storage.migrate(stored)["kind"], _restored(stored["fields"])
+        stored = _storage.restore(stored)
+        kind, fields = stored["kind"], stored["fields"]
         self._given = kinds[kind](*fields) if kind in kinds else fields[0]
         self._names = stored["names"]
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
-        return _storage.pack(value)
-    if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
-    return None if value is None else dumps(value)
-
-
-def _restored(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return _frozen(_storage.unpack(value))
-    if isinstance(value, list):
-        return tuple(_restored(each) for each in value)
-    return None if value is None else pickle.loads(value)
 
 
 def _frozen(array: Array) -> Array:

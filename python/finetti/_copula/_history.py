@@ -7,7 +7,6 @@ import numpy as np
 from finetti import _core
 from finetti._engine import Run
 from finetti._rule import Request
-from finetti._storage import pack, unpack
 from finetti._types import Array
 
 
@@ -82,7 +81,7 @@ class History(NamedTuple):
         return _core.copula.invert(self, scores, rough, run).reshape(scores.shape)
 
     def dump(self) -> dict[str, Any]:
-        return {"events": pack(self.events), "orders": self.orders, "later": pack(self.later)}
+        return {"events": self.events, "orders": self.orders, "later": self.later}
 
 
 class Line(NamedTuple):
@@ -117,10 +116,10 @@ class Line(NamedTuple):
 
     def dump(self) -> dict[str, Any]:
         assert self.knots is not None
-        return {"knots": pack(self.knots)}
+        return {"knots": self.knots}
 
 
 def load(kernels: Kernels, stored: dict[str, Any]) -> History | Line:
     if "knots" in stored:
-        return Line(kernels, unpack(stored["knots"]))
-    return History(kernels, unpack(stored["events"]), stored["orders"], unpack(stored["later"]))
+        return Line(kernels, stored["knots"])
+    return History(kernels, stored["events"], stored["orders"], stored["later"])

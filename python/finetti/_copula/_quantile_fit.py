@@ -13,7 +13,6 @@ from finetti._copula._scale import Scale
 from finetti._copula._stream import BUFFER, TooFew
 from finetti._engine import Run, batches
 from finetti._recursive import SmoothLaw
-from finetti._storage import pack, unpack
 from finetti._types import Array, Indices, Labels
 
 LEVELS = _core.copula.quantile_levels()
@@ -127,9 +126,9 @@ class QuantileFit:
     def dump(self) -> dict[str, Any]:
         coefficients, gains, smoothing = self.state
         return {
-            **{name: pack(getattr(self, name)) for name in _ARRAYS},
+            **{name: getattr(self, name) for name in _ARRAYS},
             "response": [field.tolist() for field in self.response],
-            "state": (pack(coefficients), pack(gains), smoothing),
+            "state": (coefficients, gains, smoothing),
             "log_evidence": self.log_evidence,
         }
 
@@ -137,9 +136,9 @@ class QuantileFit:
     def load(cls, stored: dict[str, Any]) -> Self:
         coefficients, gains, smoothing = stored["state"]
         return cls(
-            **{name: unpack(stored[name]) for name in _ARRAYS},
+            **{name: stored[name] for name in _ARRAYS},
             response=Scale(*np.array(stored["response"])),
-            state=Quantiles(unpack(coefficients), unpack(gains), smoothing),
+            state=Quantiles(coefficients, gains, smoothing),
             log_evidence=stored["log_evidence"],
         )
 

@@ -12,7 +12,6 @@ from finetti._arguments import show
 from finetti._engine import Job, Run
 from finetti._recursive._targets import matched
 from finetti._rule import BaseRule, Request
-from finetti._storage import pack, unpack
 from finetti._types import Array, Labels, Rng
 
 BUFFER = 10_000
@@ -136,11 +135,11 @@ class Streaming(BaseRule[State[Fit]]):
     def _dump(self) -> dict[str, Any]:
         state = self._state
         fit = state.fit if isinstance(state.fit, str) else state.fit.dump()
-        return {**vars(state), "rows": pack(state.rows), "fit": fit}
+        return {**vars(state), "fit": fit}
 
     def _load(self, state: dict[str, Any]) -> State[Fit]:
         fit = state["fit"] if isinstance(state["fit"], str) else self._load_fit(state["fit"])
-        return State(**{**state, "rows": unpack(state["rows"]), "fit": fit})
+        return State(**{**state, "fit": fit})
 
 
 def paired(state: State[Any], X: object, y: Array) -> tuple[Array, Labels | None]:

@@ -4,12 +4,14 @@ import os
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
+from types import SimpleNamespace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from finetti import _arguments, _inputs, _populations, _storage
+from finetti import _arguments, _inputs, _populations
+from finetti._arguments import show
 from finetti._custom import _limit, _next, _states, _updates
 from finetti._custom._paths import MOST_HELD, Paths, blocks, needs_values
 from finetti._engine import Job, allocate, stacked
@@ -285,21 +287,26 @@ class Rule(BaseRule[_Fit]):
 
         return stacked([block(*each) for each in blocks(job, self._block(0))])
 
+    # A user's attributes and state may be anything, so a namespace keeps `_storage` out of them.
     def _settings(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_fit"}
-
-    def _dump(self) -> dict[str, Any]:
-        data = _storage.pack(self._data())
-        return {"state": self._state.state, "data": data, "names": self._state.sample.names}
-
-    def _load(self, state: dict[str, Any]) -> _Fit:
-        data = _inputs.Table(_storage.unpack(state["data"]), state["names"])
-        return self._start()._replace(
-            state=state["state"], sample=Sample().plus(data, None, None)[0]
-        )
+        return {"own": SimpleNamespace(**self._attributes())}
 
     def _restore(self, settings: dict[str, Any]) -> None:
-        vars(self).update(settings)
+        vars(self).update(vars(settings["own"]))
+
+    def _dump(self) -> dict[str, Any]:
+        own = SimpleNamespace(state=self._state.state)
+        return {"own": own, "data": self._data(), "names": self._state.sample.names}
+
+    def _load(self, state: dict[str, Any]) -> _Fit:
+        sample, _ = Sample().plus(_inputs.Table(state["data"], state["names"]), None, None)
+        return self._start()._replace(state=state["own"].state, sample=sample)
+
+    def _shown_settings(self) -> dict[str, str]:
+        return {name: show(value) for name, value in self._attributes().items()}
+
+    def _attributes(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_fit"}
 
 
 def _as_drawn(rows: Array, example: NDArray[Any]) -> NDArray[Any]:

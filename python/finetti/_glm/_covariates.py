@@ -7,7 +7,6 @@ import numpy as np
 
 from finetti import _inputs
 from finetti._distributions import Distribution, is_distribution
-from finetti._storage import pack, unpack
 from finetti._types import Array, Indices
 
 KEPT_ROWS = 2048
@@ -52,14 +51,14 @@ class KnownLaw:
     def dump(self) -> dict[str, Any]:
         if self._law is not None:
             return {"law": self._law.dump()}
-        return {"rows": pack(self.table.rows), "names": self.table.names}
+        return {"rows": self.table.rows, "names": self.table.names}
 
     @staticmethod
     def load(stored: dict[str, Any]) -> Any:
         """What the constructor was given."""
         if "law" in stored:
             return Distribution.load(stored["law"])
-        rows, names = unpack(stored["rows"]), stored["names"]
+        rows, names = stored["rows"], stored["names"]
         return dict(zip(names, rows.T, strict=True)) if names else rows
 
     def __repr__(self) -> str:

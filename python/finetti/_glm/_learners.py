@@ -1,7 +1,7 @@
 """The two steps of `OnlineGLM`. A learner never changes: learning gives a new one."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -10,7 +10,6 @@ import numpy as np
 from finetti import _core
 from finetti._arguments import listing
 from finetti._engine import PLAIN_RUN
-from finetti._storage import pack, unpack
 from finetti._types import Array, Labels
 
 
@@ -97,12 +96,11 @@ class Scoring:
             )
 
     def dump(self) -> dict[str, Any]:
-        return {name: pack(numbers) for name, numbers in self.stream.dump().items()}
+        return self.stream.dump()
 
     @classmethod
     def load(cls, family: str, intercept: bool, stored: dict[str, Any]) -> Self:
-        numbers = {name: unpack(packed) for name, packed in stored.items()}
-        return cls(_core.glm.Fisher.load(family, intercept, numbers), int(numbers["rows"][0]))
+        return cls(_core.glm.Fisher.load(family, intercept, stored), int(stored["rows"][0]))
 
 
 @dataclass(frozen=True)
@@ -134,16 +132,8 @@ class Descent:
         """Any data give this rule a limit."""
 
     def dump(self) -> dict[str, Any]:
-        arrays = {"coefficients": pack(self.coefficients), "scatter": pack(self.scatter)}
-        return {
-            "rows": self.rows,
-            "dispersion": self.dispersion,
-            "evidence": self.evidence,
-        } | arrays
+        return asdict(self)
 
     @classmethod
-    def load(cls, family: str, stored: dict[str, Any]) -> Self:
-        arrays: dict[str, Any] = {
-            name: unpack(stored[name]) for name in ("coefficients", "scatter")
-        }
-        return cls(family, **stored | arrays)
+    def load(cls, stored: dict[str, Any]) -> Self:
+        return cls(**stored)

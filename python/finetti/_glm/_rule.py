@@ -17,7 +17,6 @@ from finetti._posterior import Axis, Layout, Part
 from finetti._recursive import MeanResponse
 from finetti._recursive._targets import matched
 from finetti._rule import Answer, BaseRule, Request
-from finetti._storage import pack, unpack
 from finetti._targets import Parameters, Plan, Target
 from finetti._types import Array, Labels
 
@@ -329,7 +328,7 @@ class OnlineGLM(BaseRule[State | None]):
         if self._state is None:
             return {}
         learner, names, kept = self._state
-        return {"learner": learner.dump(), "names": names, "kept": pack(kept)}
+        return {"learner": learner.dump(), "names": names, "kept": kept}
 
     def _load(self, state: dict[str, Any]) -> State | None:
         if not state:
@@ -338,8 +337,8 @@ class OnlineGLM(BaseRule[State | None]):
         if self._step == "fisher":
             learner = Scoring.load(self._family, self._intercept, state["learner"])
         else:
-            learner = Descent.load(self._family, state["learner"])
-        return State(learner, state["names"], unpack(state["kept"]))
+            learner = Descent.load(state["learner"])
+        return State(learner, state["names"], state["kept"])
 
 
 def _table(X: object) -> _inputs.Table:

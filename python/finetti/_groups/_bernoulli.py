@@ -20,7 +20,6 @@ from finetti._predictive import Mixed, Predictive
 from finetti._recursive._targets import MeanResponse, matched, row_axis
 from finetti._rule import Answer, Request
 from finetti._sample import Atoms
-from finetti._storage import pack, unpack
 from finetti._targets import Hyperparameters, Mean, Target
 from finetti._types import Array, Labels
 
@@ -246,20 +245,15 @@ class HierarchicalBernoulli(GroupedRule[_State]):
         tallies, nodes = self._state
         return {
             "groups": tallies.labels,
-            "counts": pack(tallies.counts),
-            "covariates": pack(tallies.covariates),
+            "counts": tallies.counts,
+            "covariates": tallies.covariates,
             "names": tallies.names,
-            "nodes": nodes and (pack(nodes.values), pack(nodes.weights), nodes.log_evidence),
+            "nodes": nodes and (nodes.values, nodes.weights, nodes.log_evidence),
         }
 
     def _load(self, state: dict[str, Any]) -> _State:
-        counts, covariates, nodes = (
-            unpack(state["counts"]),
-            unpack(state["covariates"]),
-            state["nodes"],
-        )
-        tallies = Tallies(state["groups"], counts, covariates, state["names"])
-        return _State(tallies, nodes and Nodes(unpack(nodes[0]), unpack(nodes[1]), nodes[2]))
+        tallies = Tallies(state["groups"], state["counts"], state["covariates"], state["names"])
+        return _State(tallies, state["nodes"] and Nodes(*state["nodes"]))
 
 
 def _draw(

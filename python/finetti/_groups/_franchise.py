@@ -20,7 +20,6 @@ from finetti._predictive import Categorical
 from finetti._rule import Answer, Request
 from finetti._species._next import Unordered, each_label
 from finetti._species._targets import NewSpecies, _threshold
-from finetti._storage import pack, unpack
 from finetti._targets import Hyperparameters, Shares, Target
 from finetti._types import Array, Labels, Rng
 
@@ -333,12 +332,12 @@ class Franchise(GroupedRule[_State]):
         labels = {"groups": cells.groups, "species": cells.species}
         return {
             **labels,
-            "cells": pack(cells.entries.astype(np.float64)),
+            "cells": cells.entries,
             "chains": chains and chains.dump(),
         }
 
     def _load(self, state: dict[str, Any]) -> _State:
-        cells = Cells(state["groups"], state["species"], unpack(state["cells"]).astype(np.int64))
+        cells = Cells(state["groups"], state["species"], state["cells"])
         return _State(cells, state["chains"] and Chains.load(state["chains"]))
 
 

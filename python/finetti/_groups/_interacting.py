@@ -15,7 +15,6 @@ from finetti._groups._base import GroupedRule, Round
 from finetti._posterior import Axis, Layout, Part
 from finetti._predictive import Predictive
 from finetti._rule import Answer, Request
-from finetti._storage import pack, unpack
 from finetti._targets import Mean, Shares, Target
 from finetti._types import Array, Labels
 from finetti._urns import PolyaUrn
@@ -244,24 +243,22 @@ class InteractingUrns(GroupedRule[_State]):
         rows = [dict(zip(self._colours, row, strict=True)) for row in self._weights.tolist()]
         return {
             "weights": rows[0] if len(rows) == 1 else dict(zip(self._groups, rows, strict=True)),
-            "reinforcement": pack(self._amounts) if self._listed else self._amounts[0].tolist(),
+            "reinforcement": self._amounts if self._listed else self._amounts[0].tolist(),
             "groups": self._groups or None,
         }
 
     @classmethod
     def _arguments_from(cls, settings: dict[str, Any]) -> dict[str, Any]:
         amounts = settings["reinforcement"]
-        listed = isinstance(amounts, tuple)
-        return {**settings, "reinforcement": _Listed(unpack(amounts)) if listed else amounts}
+        listed = isinstance(amounts, np.ndarray)
+        return {**settings, "reinforcement": _Listed(amounts) if listed else amounts}
 
     def _shown_settings(self) -> dict[str, str]:
         shown = {name: show(value) for name, value in self._settings().items()}
         return shown | {"reinforcement": "<function>"} if self._listed else shown
 
     def _dump(self) -> dict[str, Any]:
-        state = self._state
-        return {**state._asdict(), "weights": pack(state.weights), "counts": pack(state.counts)}
+        return self._state._asdict()
 
     def _load(self, state: dict[str, Any]) -> _State:
-        weights, counts = unpack(state["weights"]), unpack(state["counts"])
-        return _State(state["groups"], weights, counts, state["log_evidence"])
+        return _State(**state)

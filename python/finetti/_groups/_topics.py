@@ -19,7 +19,6 @@ from finetti._latent._targets import Clusters
 from finetti._posterior import Axis, Layout, Part
 from finetti._predictive import Categorical, Predictive
 from finetti._rule import Answer, BaseRule, Request
-from finetti._storage import pack, unpack
 from finetti._targets import Hyperparameters, Shares, Target
 from finetti._types import Array, Labels, Rng
 
@@ -349,18 +348,17 @@ class TopicModel(BaseRule[_Fit | None]):
             return {}
         return {
             "vocabulary": fit.corpus.vocabulary,
-            "words": fit.corpus.words.astype("<u4").tobytes(),
-            "lengths": fit.corpus.lengths.astype("<u4").tobytes(),
+            "words": fit.corpus.words,
+            "lengths": fit.corpus.lengths,
             "chains": fit.chains.dump(),
-            "means": [pack(each) for each in (fit.topics, fit.weights, fit.parameters)],
+            "means": [fit.topics, fit.weights, fit.parameters],
         }
 
     def _load(self, state: dict[str, Any]) -> _Fit | None:
         if not state:
             return None
-        words, lengths = (np.frombuffer(state[key], "<u4") for key in ("words", "lengths"))
-        corpus = Corpus(state["vocabulary"], words.astype(np.uint32), lengths.astype(np.int64))
-        return _Fit(corpus, Chains.load(state["chains"]), *map(unpack, state["means"]))
+        corpus = Corpus(state["vocabulary"], state["words"], state["lengths"])
+        return _Fit(corpus, Chains.load(state["chains"]), *state["means"])
 
 
 def _lightness(corpus: Corpus) -> float:

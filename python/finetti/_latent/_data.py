@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from finetti import _chains, _inputs, _storage
+from finetti import _inputs
 from finetti._arguments import listing, show
 from finetti._posterior import Axis
 from finetti._recursive._targets import matched
@@ -176,16 +176,16 @@ class Data:
     def dump(self) -> dict[str, Any]:
         index: Any = self.index
         if index is not None:
-            index = index.tolist() if index.dtype == object else _chains.pack(index)
+            index = index.tolist() if index.dtype == object else index
         named = {"names": self.names, "symbols": self.symbols, "starts": self.starts}
-        return {"family": self.family, "rows": _storage.pack(self.rows), "index": index, **named}
+        return {"family": self.family, "rows": self.rows, "index": index, **named}
 
     @classmethod
     def load(cls, stored: dict[str, Any]) -> Self:
         index = stored["index"]
-        index = np.fromiter(index, object) if isinstance(index, list) else _chains.unpack(index)
+        index = np.fromiter(index, object) if isinstance(index, list) else index
         named = stored["names"], stored["symbols"], stored["starts"]
-        return cls(stored["family"], _storage.unpack(stored["rows"]), *named, index)
+        return cls(stored["family"], stored["rows"], *named, index)
 
 
 def family(name: str, value: object, choices: Sequence[str]) -> str:

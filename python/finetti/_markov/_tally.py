@@ -8,7 +8,6 @@ import numpy as np
 
 from finetti import _inputs
 from finetti._arguments import listing, show
-from finetti._storage import pack, unpack
 from finetti._types import Array, Indices, Labels
 
 # Stands for the states before a sequence began.
@@ -88,13 +87,11 @@ class Tally(NamedTuple):
         return rows
 
     def dump(self) -> dict[str, Any]:
-        cells = pack(self.cells.astype(np.float64))
-        return {"labels": self.labels, "cells": cells, "values": pack(self.values)}
+        return {"labels": self.labels, "cells": self.cells, "values": self.values}
 
     @classmethod
     def load(cls, stored: dict[str, Any]) -> Self:
-        cells = unpack(stored["cells"]).astype(np.int64)
-        return cls(stored["labels"], cells, unpack(stored["values"]))
+        return cls(**stored)
 
 
 def positions_of(labels: Labels) -> dict[Hashable, int]:

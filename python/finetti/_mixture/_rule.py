@@ -1,6 +1,5 @@
 """Mixtures with an unknown mixing distribution."""
 
-import pickle
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
@@ -21,7 +20,6 @@ from finetti._predictive import Predictive
 from finetti._recursive import LINE_TARGETS, Density, Modes
 from finetti._rule import Answer, BaseRule, Request
 from finetti._sample import Atoms, Sample
-from finetti._storage import pack, unpack
 from finetti._targets import Target
 from finetti._types import Array, Labels
 
@@ -352,9 +350,6 @@ class Mixture(BaseRule[State]):
         return self._reader(learner).simulate(paths, steps, job.paths, job.run())
 
     def _settings(self) -> dict[str, Any]:
-        return {name: _plain(value) for name, value in self._given().items()}
-
-    def _given(self) -> dict[str, Any]:
         optional = {
             "concentration": None if self._concentration == 1 else self._concentration,
             "decay": None if self._decay == 1 else self._decay,
@@ -363,43 +358,25 @@ class Mixture(BaseRule[State]):
         settings = self._model.settings() | {"step": self._step} | optional
         return {name: value for name, value in settings.items() if value is not None}
 
-    @classmethod
-    def _arguments_from(cls, settings: dict[str, Any]) -> dict[str, Any]:
-        return {name: _restored(value) for name, value in settings.items()}
-
     def _shown_settings(self) -> dict[str, str]:
-        return {name: _shown(value) for name, value in self._given().items()}
+        return {name: _shown(value) for name, value in self._settings().items()}
 
     def _dump(self) -> dict[str, Any]:
         state, learner = self._state, self._state.learner
         rows, counts = state.sample.atoms(2)
         stored: dict[str, Any] = {"n": state.n, "names": state.names, "sized": state.sized}
-        stored |= {"rows": pack(rows), "counts": None if counts is None else pack(counts)}
+        stored |= {"rows": rows, "counts": counts}
         if state.n and self._streams(state) and isinstance(learner, Newton):
-            return stored | {"mixing": pack(learner.mixing), "evidence": learner.evidence}
+            return stored | {"mixing": learner.mixing, "evidence": learner.evidence}
         return stored
 
     def _load(self, state: dict[str, Any]) -> State:
         sample = Sample.load(state | {"names": None})
         loaded = State(sample, state["n"], state["names"], state["sized"])
         if "mixing" in state:
-            learned = {"mixing": unpack(state["mixing"]), "evidence": state["evidence"]}
+            learned = {"mixing": state["mixing"], "evidence": state["evidence"]}
             loaded.learner = replace(self._newton(loaded), seen=loaded.n, **learned)
         return loaded
-
-
-def _plain(value: Any) -> Any:
-    if callable(value):
-        from finetti._pickling import dumps
-
-        return dumps(value)
-    return pack(value) if isinstance(value, np.ndarray) else value
-
-
-def _restored(value: Any) -> Any:
-    if isinstance(value, bytes):
-        return pickle.loads(value)
-    return unpack(value) if isinstance(value, tuple) else value
 
 
 def _shown(value: Any) -> str:

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from finetti import _inputs
 from finetti._arguments import show
 from finetti._engine import allocate
-from finetti._storage import pack, unpack
 from finetti._types import Array, Indices, Labels
 
 MOST_ITEMS = 1e12
@@ -132,15 +131,15 @@ class Abundances:
 
     def dump(self) -> dict[str, Any]:
         if self.labels is None or self.counts is None:
-            return {"frequencies": pack(self.frequencies), "species": pack(self.species)}
+            return {"frequencies": self.frequencies, "species": self.species}
         labels = self.labels.tolist()
-        return {"labels": labels, "counts": pack(self.counts), "positional": self.positional}
+        return {"labels": labels, "counts": self.counts, "positional": self.positional}
 
     @classmethod
     def load(cls, state: dict[str, Any]) -> Self:
         if "labels" not in state:
-            return cls(unpack(state["frequencies"]), unpack(state["species"]))
-        return cls.of(label_array(state["labels"]), unpack(state["counts"]), state["positional"])
+            return cls(state["frequencies"], state["species"])
+        return cls.of(label_array(state["labels"]), state["counts"], state["positional"])
 
 
 def label_array(labels: Labels) -> NDArray[Any]:

@@ -1,6 +1,5 @@
 """The species sampling rule of a user's partition probabilities."""
 
-import pickle
 from collections.abc import Callable
 from itertools import permutations
 from typing import Any
@@ -144,13 +143,7 @@ class SpeciesRule(PartitionRule):
         return self._seen.decode(self._walk(steps, job))
 
     def _settings(self) -> dict[str, Any]:
-        from finetti._pickling import dumps
-
-        return {"log_eppf": dumps(self._log_eppf)}
-
-    @classmethod
-    def _arguments_from(cls, settings: dict[str, Any]) -> dict[str, Any]:
-        return {"log_eppf": pickle.loads(settings["log_eppf"])}
+        return {"log_eppf": self._log_eppf}
 
     def _shown_settings(self) -> dict[str, str]:
         return {"log_eppf": getattr(self._log_eppf, "__name__", "...")}

@@ -1,7 +1,6 @@
 """The Gibbs-type prior with any tilt."""
 
 import hashlib
-import pickle
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -116,13 +115,7 @@ class GibbsType(GibbsRule):
         return self._seen.decode(out[:, :-2].copy())
 
     def _settings(self) -> dict[str, Any]:
-        from finetti._pickling import dumps
-
-        return {"discount": self._discount, "log_h": dumps(self._log_h)}
-
-    @classmethod
-    def _arguments_from(cls, settings: dict[str, Any]) -> dict[str, Any]:
-        return {**settings, "log_h": pickle.loads(settings["log_h"])}
+        return {"discount": self._discount, "log_h": self._log_h}
 
     def _shown_settings(self) -> dict[str, str]:
         return {"discount": f"{self._discount:g}", "log_h": getattr(self._log_h, "__name__", "...")}

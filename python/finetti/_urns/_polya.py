@@ -11,7 +11,6 @@ from finetti._engine import Job
 from finetti._posterior import Layout
 from finetti._rule import Answer, Request
 from finetti._sample import Atoms
-from finetti._storage import pack, unpack
 from finetti._targets import Mean, Parameters, Plan, Schema, Target
 from finetti._types import Array
 from finetti._urns._colours import ColourUrn
@@ -83,10 +82,10 @@ class PolyaUrn(ColourUrn[Array]):
         return self._weight_settings()
 
     def _dump(self) -> dict[str, Any]:
-        return {"counts": pack(self._state)}
+        return {"counts": self._state}
 
     def _load(self, state: dict[str, Any]) -> Array:
-        return unpack(state["counts"])
+        return np.asarray(state["counts"])
 
 
 def polya_answer(

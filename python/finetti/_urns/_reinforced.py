@@ -12,7 +12,6 @@ from finetti._engine import Job, Run, allocate
 from finetti._populations import Futures, Query, Supply
 from finetti._rule import Answer, Request
 from finetti._sample import Atoms
-from finetti._storage import pack, unpack
 from finetti._targets import Target
 from finetti._types import Array
 from finetti._urns import _colours, _destinies
@@ -232,8 +231,7 @@ class ReinforcedUrn(_colours.ColourUrn[_State]):
         return {"weights": show(self._weight_settings()["weights"]), "reinforcement": reinforcement}
 
     def _dump(self) -> dict[str, Any]:
-        weights, counts, log_evidence = self._state
-        return {"weights": pack(weights), "counts": pack(counts), "log_evidence": log_evidence}
+        return self._state._asdict()
 
     def _load(self, state: dict[str, Any]) -> _State:
-        return _State(unpack(state["weights"]), unpack(state["counts"]), state["log_evidence"])
+        return _State(**state)
