@@ -3,26 +3,25 @@
 //! Polynomials are Chebyshev interpolants. Scores are good to 3·10⁻⁶ in single precision, which
 //! serves searches and futures, and to 10⁻¹⁰ in double precision, which serves fits.
 
-use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
 use std::ops::{Add, Div, Mul, Sub};
 
 use fearless_simd::{SimdFloatElement, f32x16, f64x8, i32x16, prelude::*, u64x8};
 
 use super::FARTHEST;
+use crate::numerics::exp::{Exponent, exp};
 
-/// Exponents are clamped here, so that nothing overflows or turns subnormal.
-const REACH: f64 = 75.0;
+/// The normal tail stands still beyond this, so that it never turns subnormal.
+const LAST_TAIL: f64 = 12.24;
 /// Every slice of numbers is padded to a multiple of this.
 pub const PADDING: usize = 32;
 
 /// `f32` or `f64`.
 pub trait Real: SimdFloatElement + Default + Send + Sync + Into<f64> + 'static {
-    type Lanes<S: Simd>: SimdFloat<S, Element = Self>;
+    type Lanes<S: Simd>: SimdFloat<S, Element = Self> + Exponent<S>;
     const LANES: usize;
     /// The error in a score that a search for one accepts.
     const TOLERANCE: f64;
-    /// eˣ for |x| ≤ ln(2)/2.
-    const EXP: &[f64];
     /// 2·atanh(x)/x in x².
     const LOG: &[f64];
     /// (t + 4)·Φ(−t)·exp(t²/2) in (t − 4)/(t + 4).
@@ -31,7 +30,6 @@ pub trait Real: SimdFloatElement + Default + Send + Sync + Into<f64> + 'static {
     const SCORE: &[f64];
 
     fn of(value: f64) -> Self;
-    fn power_of_two<S: Simd>(whole: Self::Lanes<S>) -> Self::Lanes<S>;
     /// A mantissa in [√½, √2), and its exponent.
     fn split<S: Simd>(positive: Self::Lanes<S>) -> (Self::Lanes<S>, Self::Lanes<S>);
 }
@@ -41,7 +39,6 @@ impl Real for f32 {
     type Lanes<S: Simd> = f32x16<S>;
     const LANES: usize = 16;
     const TOLERANCE: f64 = 1e-4;
-    const EXP: &[f64] = &[1.00000008, 1.00000001, 0.499988694, 0.166665053, 0.0419175072, 0.00836914849];
     const LOG: &[f64] = &[2.00000024, 0.66652264, 0.412950333];
     const TAIL: &[f64] = &[
         0.755285136, -0.607897115, 0.387136634, -0.186509815, 0.0604164274, -0.00761250798,
@@ -55,11 +52,6 @@ impl Real for f32 {
     #[inline(always)]
     fn of(value: f64) -> Self {
         value as f32
-    }
-
-    #[inline(always)]
-    fn power_of_two<S: Simd>(whole: f32x16<S>) -> f32x16<S> {
-        ((whole + (8_388_608.0 + 127.0)).bitcast::<i32x16<S>>() << 23).bitcast()
     }
 
     #[inline(always)]
@@ -77,11 +69,6 @@ impl Real for f64 {
     type Lanes<S: Simd> = f64x8<S>;
     const LANES: usize = 8;
     const TOLERANCE: f64 = 1e-8;
-    const EXP: &[f64] = &[
-        1.0, 1.000000000000007, 5.000000000000006e-1, 1.666666666655441e-1, 4.166666666657314e-2,
-        8.333333385667782e-3, 1.38888889324886e-3, 1.984117027044007e-4, 2.480150434699769e-5,
-        2.764018079620985e-6, 2.762635724144722e-7,
-    ];
     const LOG: &[f64] = &[
         2.0, 6.666666666655285e-1, 4.000000006177097e-1, 2.857141601631609e-1, 2.22234348966068e-1,
         1.812192282820151e-1, 1.683780338115923e-1,
@@ -104,11 +91,6 @@ impl Real for f64 {
     #[inline(always)]
     fn of(value: f64) -> Self {
         value
-    }
-
-    #[inline(always)]
-    fn power_of_two<S: Simd>(whole: f64x8<S>) -> f64x8<S> {
-        ((whole + (TWO_TO_52 + 1023.0)).bitcast::<u64x8<S>>() << 52).bitcast()
     }
 
     #[inline(always)]
@@ -156,7 +138,7 @@ macro_rules! methods {
 impl<T: Real, S: Simd> Wide<T, S> {
     pub const WIDTH: usize = 2 * T::LANES;
 
-    methods!(abs(), sqrt(), round_ties_even(), min(b), max(b), copysign(b), mul_add(b, c));
+    methods!(abs(), sqrt(), min(b), max(b), copysign(b), mul_add(b, c));
 
     #[inline(always)]
     pub fn splat(simd: S, value: f64) -> Self {
@@ -215,10 +197,7 @@ impl<T: Real, S: Simd> Wide<T, S> {
 
     #[inline(always)]
     pub fn exp(self) -> Self {
-        let x = self.within(-REACH, REACH);
-        let whole = (x * LOG2_E).round_ties_even();
-        let power = Self(T::power_of_two::<S>(whole.0), T::power_of_two::<S>(whole.1));
-        whole.mul_add(self.like(-LN_2), x).polynomial(T::EXP) * power
+        Self(exp(self.0.token(), self.0), exp(self.1.token(), self.1))
     }
 
     #[inline(always)]
@@ -232,7 +211,7 @@ impl<T: Real, S: Simd> Wide<T, S> {
     /// Φ(t), Φ(−t) and exp(−t²/2), each to full relative precision.
     #[inline(always)]
     pub fn normal(self) -> (Self, Self, Self) {
-        let size = self.abs().min(self.like((2.0 * REACH).sqrt()));
+        let size = self.abs().min(self.like(LAST_TAIL));
         let bell = (size * size * -0.5).exp();
         let inverse = self.like(1.0) / (size + 4.0);
         let tail = ((size - 4.0) * inverse).polynomial(T::TAIL) * inverse * bell;
