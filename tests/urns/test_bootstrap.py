@@ -84,6 +84,33 @@ def test_native_targets_equal_their_definitions_on_each_future(options):
     assert np.delete(same, [-4, -3], axis=1).all() if options else same.all()
 
 
+@pytest.mark.parametrize(
+    ("rule", "counts", "options"),
+    [
+        (ft.BayesianBootstrap(), None, {}),
+        (ft.BayesianBootstrap(), None, {"horizon": 7, "future_only": True}),
+        (ft.BayesianBootstrap(), None, {"horizon": 301, "method": "simulate"}),
+        # These two put the quantiles far from the ranks where they would usually be.
+        (ft.BayesianBootstrap(), [10_000] + [1] * 19_999, {}),
+        (ft.DirichletProcess(30, stats.multivariate_normal([9, 9])), None, {}),
+    ],
+)
+def test_curves_of_a_long_table_equal_their_definitions_on_each_future(rule, counts, options):
+    rows = np.random.default_rng(1).normal(size=(20_000, 2)).round(3)
+    levels, grid = [0.001, 0.37, 0.9991], [-9, -1, 0.2, 0.201, 9]
+
+    def curves(values, weights):
+        found = np.quantile(values, levels, weights=weights, method="inverted_cdf")
+        return [*found, *(weights @ (values[:, None] <= grid))]
+
+    targets = {"q": ft.Quantile(levels, column=1), "cdf": ft.Cdf(grid, column=1)}
+    native, literal = (
+        rule.fit(rows, counts).posterior(each, draws=23, rng=4, **options).draws
+        for each in (targets, ft.Statistic(curves, column=1))
+    )
+    assert_allclose(native, literal, atol=1e-12)
+
+
 def test_the_gaussian_approximation_of_every_target_nears_the_exact_posterior():
     rule = bootstrap(frame(8000).clip(upper=6))
     targets = {**TABLE_TARGETS, "correlation": ft.Correlation("a", "y")}

@@ -89,7 +89,7 @@ pub fn linearise(
                 .zip(first..)
                 .for_each(|(row, cell)| row[first..=cell].fill(1.0)),
             Target::Quantile { column, levels } => {
-                reader.column(*column).with_law(&prediction[0], |law| {
+                reader.column(*column).with_laws(&prediction, |_, law| {
                     for ((row, cell), &level) in rows.chunks_mut(features).zip(first..).zip(levels)
                     {
                         let reach = SLOPE_REACH * (level * (1.0 - level) / (strength + 1.0)).sqrt();

@@ -4,6 +4,7 @@
 //! the [`Known`] atoms, and [`Fresh`] atoms of its own. The random weights are a [`Cascade`], drawn
 //! only as far as a target looks, so a quantile costs O(log n) and a mean O(n) on the same future.
 
+mod bins;
 mod cascade;
 mod gaussian;
 mod listed;

@@ -1,44 +1,55 @@
 //! Cdfs and quantiles of one column, found by descending the weights' tree.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
+use super::bins::Bins;
 use super::pyramid::{Node, Pyramid};
-use super::{Cascade, Counts, Fresh, Known, Population, Table};
+use super::{Cascade, Fresh, Known, Population, Table};
 use crate::numerics::dirichlet::Run;
 use crate::numerics::vector;
 
 /// Children that a search steps over at once.
 const STRIDE: usize = 16;
 
-/// One column of the known atoms, in ascending order.
+/// One column of the known atoms.
 pub struct Column<'a> {
     known: &'a Known<'a>,
     index: usize,
-    values: Cow<'a, [f64]>,
-    /// The row at each rank, unless the rows are in order already.
-    order: Option<Vec<u32>>,
-    as_ranks: bool,
+    order: Order<'a>,
+}
+
+enum Order<'a> {
+    /// The rows ascend, so a search draws only the weights along its way.
+    Ascending(Cow<'a, [f64]>),
+    /// The row numbers stand for the values.
+    Ranks,
+    Shuffled {
+        sorted: Vec<(f64, u32)>,
+        coarse: Bins,
+        finest: OnceLock<Bins>,
+    },
 }
 
 impl<'a> Column<'a> {
-    pub fn new(known: &'a Known<'a>, index: usize) -> Self {
+    /// A column whose cdf will be read at `points`, and its quantiles at `levels`.
+    pub fn new(known: &'a Known<'a>, index: usize, points: &[f64], levels: &[f64]) -> Self {
         let table = known.table;
         let values: Cow<[f64]> =
             if table.columns == 1 { table.values.into() } else { table.column(index).collect() };
         // Without an early exit, this check vectorises.
         if values.iter().zip(values.iter().skip(1)).fold(true, |sorted, (a, b)| sorted & (a <= b)) {
-            return Self { known, index, values, order: None, as_ranks: false };
+            return Self { known, index, order: Order::Ascending(values) };
         }
-        let mut pairs: Vec<_> = values.iter().copied().zip(0u32..).collect();
-        pairs.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        let (values, order): (Vec<_>, _) = pairs.into_iter().unzip();
-        Self { known, index, values: values.into(), order: Some(order), as_ranks: false }
+        let mut sorted: Vec<_> = values.iter().copied().zip(0u32..).collect();
+        sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        let coarse = Bins::around(known, &sorted, points, levels);
+        Self { known, index, order: Order::Shuffled { sorted, coarse, finest: OnceLock::new() } }
     }
 
     /// The row numbers as a column. Only its quantiles can be read.
     pub fn of_ranks(known: &'a Known<'a>) -> Self {
-        let values = known.table.values[..known.table.rows()].into();
-        Self { known, index: 0, values, order: None, as_ranks: true }
+        Self { known, index: 0, order: Order::Ranks }
     }
 
     pub fn index(&self) -> usize {
@@ -47,35 +58,55 @@ impl<'a> Column<'a> {
 
     /// Rough nanoseconds to read `points` of a cdf or quantile function.
     pub fn cost(&self, points: usize) -> f64 {
-        let rows = self.values.len() as f64;
-        let descents =
-            if self.order.is_some() { 3.0 * rows } else { rows.min(500.0 * points as f64) };
-        descents + 30.0 * points as f64
+        let rows = self.known.table.rows() as f64;
+        let shuffled = matches!(self.order, Order::Shuffled { .. });
+        30.0 * points as f64 + if shuffled { rows } else { rows.min(500.0 * points as f64) }
     }
 
-    /// How many known atoms are at most `point`.
-    pub fn rank(&self, point: f64) -> usize {
-        self.values.partition_point(|&value| value <= point)
-    }
-
-    /// Lets `read` look at this column's distribution in `population`.
-    pub fn with_law(&self, population: &Population, read: impl FnOnce(&Law)) {
-        let fresh = Steps::new(&population.fresh, self.known.table.columns, self.index);
-        let total = self.known.total(population);
-        let (fixed, random) = (self.known.observed.as_ref(), population.random.as_ref());
-        let law =
-            Law { values: &self.values, as_ranks: self.as_ranks, fixed, random, fresh, total };
+    fn values(&self) -> &[f64] {
         match &self.order {
-            Some(order) if fixed.is_some() || random.is_some() => {
-                let weights = self.known.weights(population);
-                let ranked: Vec<_> = order.iter().map(|&row| weights[row as usize]).collect();
-                read(&Law {
-                    fixed: Some(&Pyramid::new(Counts::Given(&ranked))),
-                    random: None,
-                    ..law
-                });
-            }
-            _ => read(&law),
+            Order::Ascending(values) => values,
+            Order::Ranks => &self.known.table.values[..self.known.table.rows()],
+            Order::Shuffled { coarse, .. } => &coarse.values,
+        }
+    }
+
+    /// Where [`Law::cdf`] finds `point`.
+    pub fn rank(&self, point: f64) -> usize {
+        self.values().partition_point(|&value| value <= point)
+    }
+
+    /// Lets `read` look at this column's distribution in each of up to [`GROUP`](super::bins::GROUP) populations.
+    pub fn with_laws(&self, group: &[Population], mut read: impl FnMut(usize, &Law)) {
+        let Order::Shuffled { coarse, .. } = &self.order else {
+            return group.iter().enumerate().for_each(|(member, one)| read(member, &self.law(one)));
+        };
+        let cascades: Vec<_> = group.iter().map(|population| population.random.as_ref()).collect();
+        coarse.weigh(&cascades, |member, weights| {
+            read(member, &self.law(&group[member]).binned(coarse, weights));
+        });
+    }
+
+    fn law<'p>(&'p self, population: &'p Population) -> Law<'p> {
+        Law {
+            column: self,
+            population,
+            values: self.values(),
+            merged: &[],
+            fixed: self.known.observed.as_ref(),
+            random: population.random.as_ref(),
+            fresh: Steps::new(&population.fresh, self.known.table.columns, self.index),
+            total: self.known.total(population),
+        }
+    }
+
+    /// The slow way to quantiles, for a future in which one falls in a merged bin.
+    fn unmerged_quantiles(&self, population: &Population, levels: &[f64], out: &mut [f64]) {
+        if let Order::Shuffled { sorted, finest, .. } = &self.order {
+            let bins = finest.get_or_init(|| Bins::finest(self.known, sorted));
+            bins.weigh(&[population.random.as_ref()], |_, weights| {
+                self.law(population).binned(bins, weights).quantiles(levels, out);
+            });
         }
     }
 }
@@ -138,8 +169,11 @@ impl<'a> Steps<'a> {
 
 /// The distribution of one column in one population.
 pub struct Law<'a> {
+    column: &'a Column<'a>,
+    population: &'a Population<'a>,
     values: &'a [f64],
-    as_ranks: bool,
+    /// Which of the values stand for several, if they are those of [`Bins`].
+    merged: &'a [bool],
     fixed: Option<&'a Pyramid<'a>>,
     random: Option<&'a Cascade<'a>>,
     fresh: Steps<'a>,
@@ -173,7 +207,12 @@ impl Children<'_> {
     }
 }
 
-impl Law<'_> {
+impl<'a> Law<'a> {
+    fn binned(self, bins: &'a Bins, weights: &'a Pyramid<'a>) -> Self {
+        let Bins { values, merged, .. } = bins;
+        Self { values, merged, fixed: Some(weights), random: None, ..self }
+    }
+
     fn tree(&self) -> Option<&Pyramid<'_>> {
         self.fixed.or(self.random.map(Cascade::shapes))
     }
@@ -243,15 +282,18 @@ impl Law<'_> {
         if let (Some(root), Some(&last)) = (self.root(), self.values.last()) {
             let reach = known + self.fresh.up_to(last);
             inside = out.partition_point(|&mass| mass <= reach);
-            self.locate(root, &mut out[..inside]);
+            if !self.locate(root, &mut out[..inside]) {
+                return self.column.unmerged_quantiles(self.population, levels, out);
+            }
         }
         for mass in &mut out[inside..] {
             *mass = self.fresh.reaching(*mass - known).min(self.fresh.last());
         }
     }
 
-    /// Replaces each of the ascending `masses` by the value at which it is reached.
-    fn locate(&self, place: Place, mut masses: &mut [f64]) {
+    /// Replaces each of the ascending `masses` by the value at which it is reached, unless one
+    /// is reached in a merged bin. Returns whether it could.
+    fn locate(&self, place: Place, mut masses: &mut [f64]) -> bool {
         let mut run = Run::default();
         let children = self.open(place, &mut run);
         let fresh_through = |child: usize| {
@@ -275,13 +317,18 @@ impl Law<'_> {
             let group = masses.split_off_mut(..count).unwrap_or_default();
             if place.node.level == 1 {
                 let rank = place.node.child(child).index;
-                let atom = if self.as_ranks { rank as f64 } else { self.values[rank] };
+                if self.merged.get(rank) == Some(&true) {
+                    return false;
+                }
+                let as_ranks = matches!(self.column.order, Order::Ranks);
+                let atom = if as_ranks { rank as f64 } else { self.values[rank] };
                 group
                     .iter_mut()
                     .for_each(|mass| *mass = atom.min(self.fresh.reaching(*mass - before)));
-            } else {
-                self.locate(children.enter(place.node, child, before), group);
+            } else if !self.locate(children.enter(place.node, child, before), group) {
+                return false;
             }
         }
+        true
     }
 }

@@ -1,9 +1,12 @@
 //! Reads several targets from the same futures.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::slice::from_ref;
 
+use super::bins::GROUP;
 use super::moments::{Means, Moments};
-use super::ordered::Column;
+use super::ordered::{Column, Law};
 use super::{Known, Population, Smooth, Table};
 use crate::Result;
 use crate::engine::{Engine, Sampler, Watch};
@@ -98,17 +101,24 @@ pub struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub fn new(known: &'a Known<'a>, targets: &'a [Target]) -> Result<Self> {
         let mut terms = Vec::new();
-        let mut columns: Vec<Column> = Vec::new();
+        let mut curves = BTreeMap::<usize, (Vec<f64>, Vec<f64>)>::new();
         for target in targets {
             target.check(known.table)?;
-            if let Target::Smooth(smooth) = target {
-                terms.extend(smooth.terms());
-            }
-            let unseen = |index: &usize| columns.iter().all(|column| column.index() != *index);
-            if let Some(index) = target.ordered_column().filter(unseen) {
-                columns.push(Column::new(known, index));
+            match target {
+                Target::Smooth(smooth) => terms.extend(smooth.terms()),
+                Target::Cdf { column, points } => {
+                    curves.entry(*column).or_default().0.extend(points)
+                }
+                Target::Quantile { column, levels } => {
+                    curves.entry(*column).or_default().1.extend(levels)
+                }
+                _ => {}
             }
         }
+        let columns = curves
+            .iter()
+            .map(|(&index, (points, levels))| Column::new(known, index, points, levels))
+            .collect();
         terms.sort_unstable();
         terms.dedup();
         let mut reader =
@@ -182,29 +192,32 @@ impl<'a> Reader<'a> {
                     Target::Smooth(smooth) => smooth.finish(&plan.select(means), means.centre, out),
                     Target::Shares { .. } => self.shares(population, out),
                     Target::Rank { levels } => Column::of_ranks(self.known)
-                        .with_law(population, |law| law.quantiles(levels, out)),
+                        .with_laws(from_ref(population), |_, law| law.quantiles(levels, out)),
                     Target::Cdf { .. } | Target::Quantile { .. } => {}
                 }
             }
-            for column in &self.columns {
+        }
+        let width = self.width();
+        for column in &self.columns {
+            for (group, rows) in block.chunks(GROUP).zip(rows.chunks_mut(GROUP * width)) {
                 watch.check()?;
-                column.with_law(population, |law| {
-                    for plan in self
-                        .plans
-                        .iter()
-                        .filter(|plan| plan.target.ordered_column() == Some(column.index()))
-                    {
-                        let out = &mut row[plan.slots.clone()];
-                        match plan.target {
-                            Target::Cdf { points, .. } => law.cdf(points, &plan.lookup, out),
-                            Target::Quantile { levels, .. } => law.quantiles(levels, out),
-                            _ => {}
-                        }
-                    }
+                column.with_laws(group, |member, law| {
+                    self.curves(column.index(), law, &mut rows[member * width..]);
                 });
             }
         }
         Ok(())
+    }
+
+    fn curves(&self, column: usize, law: &Law, row: &mut [f64]) {
+        for plan in self.plans.iter().filter(|plan| plan.target.ordered_column() == Some(column)) {
+            let out = &mut row[plan.slots.clone()];
+            match plan.target {
+                Target::Cdf { points, .. } => law.cdf(points, &plan.lookup, out),
+                Target::Quantile { levels, .. } => law.quantiles(levels, out),
+                _ => {}
+            }
+        }
     }
 
     fn shares(&self, population: &Population, out: &mut [f64]) {
