@@ -1,3 +1,6 @@
+import re
+from concurrent.futures import ThreadPoolExecutor
+
 import finetti as ft
 import numpy as np
 import pandas as pd
@@ -223,6 +226,31 @@ def test_selection_gives_the_draws_of_a_sort(decimals, horizon):
         {"q": quantile, "F": ft.Cdf(0)}, horizon=horizon, draws=300, rng=3
     )
     assert_array_equal(selected.draws, both["q"].draws)
+
+
+NORMAL = np.random.default_rng(0).normal(size=400)
+
+
+@pytest.mark.parametrize(
+    ("x", "target", "note"),
+    [
+        (NORMAL[:100], ft.Quantile([0.5, 0.99]), "0.99 quantile .* 100 observations .* 37%"),
+        (NORMAL[:100], ft.Quantile(0.001), "chance 90%"),
+        (NORMAL[:12], ft.Mean(), "From 12 observations"),
+        (np.zeros(200), ft.Mean(), "one value throughout"),
+        ([0] * 497 + [3, 20, 90], ft.Mean(), "extreme observations carry the mean"),
+    ],
+)
+def test_the_result_says_where_the_bootstrap_runs_short(x, target, note):
+    with ThreadPoolExecutor(2) as pool:
+        post = bootstrap(x).posterior(target, rng=0, executor=pool)
+    assert re.search(note, str(post))
+    assert (post - 1).notes == post.notes
+
+
+def test_ordinary_results_have_no_caveat():
+    targets = {"mean": ft.Mean(), "tail": ft.Quantile([0.01, 0.99]), "cdf": ft.Cdf()}
+    assert not bootstrap(NORMAL).posterior(targets, rng=0).notes
 
 
 def test_undefined_targets_name_the_cause():

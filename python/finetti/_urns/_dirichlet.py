@@ -15,7 +15,7 @@ from finetti._predictive import Mixed, Predictive
 from finetti._rule import Answer, BaseRule, Request
 from finetti._sample import Atoms, Sample
 from finetti._targets import COLUMN_TARGETS, TABLE_TARGETS, Cdf, Quantile, Schema, Target
-from finetti._urns import _selection
+from finetti._urns import _caveats, _selection
 from finetti._urns._hoppe import Black, Hoppe
 
 _LARGEST_CONCENTRATION = 1e12
@@ -126,6 +126,12 @@ class BayesianBootstrap(_SampleUrn):
     def _answer(self, targets: list[Target], request: Request) -> Answer:
         shortcut = _selection.quantiles(self._state, self._schema(), targets, request)
         return shortcut or super()._answer(targets, request)
+
+    def _spread(self, targets: list[Target], request: Request) -> Answer:
+        answer = super()._spread(targets, request)
+        if request.horizon is not None:
+            return answer
+        return answer._replace(notes=_caveats.notes(self.n_, targets, answer.parts))
 
     def _settings(self) -> dict[str, Any]:
         return {}
