@@ -12,6 +12,8 @@ from finetti._core import (
 )
 from finetti._distributions import Cells
 from finetti._engine import Run
+from finetti._glm._rule import Walk as _RegressionWalk
+from finetti._mixture._newton import Walk as _MixtureWalk
 from finetti._populations import Listings, Query
 from finetti._targets import Reading
 from finetti._types import Array
@@ -31,6 +33,8 @@ __all__ = [
     "read_listed",
     "species",
     "urn",
+    "walk_ends",
+    "walk_steps",
 ]
 
 __version__: str
@@ -45,3 +49,7 @@ def linearise(
     run: Run,
 ) -> tuple[Array, Array, Array]: ...
 def read_listed(rows: Array, per_path: int, weight: float, query: Query, run: Run) -> Listings: ...
+def walk_ends(
+    walk: _RegressionWalk | _MixtureWalk, horizon: int | None, literal: bool, out: Array, run: Run
+) -> None: ...
+def walk_steps(walk: _RegressionWalk | _MixtureWalk, out: Array, run: Run) -> None: ...

@@ -1,6 +1,7 @@
 """The two steps of `OnlineGLM`. A learner never changes: learning gives a new one."""
 
 import math
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -10,6 +11,7 @@ import numpy as np
 from finetti import _core
 from finetti._arguments import listing
 from finetti._engine import PLAIN_RUN
+from finetti._matrices import square_root
 from finetti._types import Array, Labels
 
 
@@ -24,11 +26,6 @@ class Outlook(NamedTuple):
     gain: Array
 
 
-def square_root(covariance: Array) -> Array:
-    values, vectors = np.linalg.eigh(covariance)
-    return np.asarray(vectors * np.sqrt(values.clip(min=0)) @ vectors.T)
-
-
 @dataclass(frozen=True)
 class Scoring:
     """Steps along the inverse of the Fisher information."""
@@ -37,7 +34,19 @@ class Scoring:
     rows: int = 0
 
     def learn(self, x: Array, y: Array, whole: bool) -> Self:
-        return type(self)(self.stream.learn(x, y, whole, PLAIN_RUN), self.rows + len(y))
+        """If these are the `whole` data and their order defeats the stream, solves in batch."""
+
+        def learned(batch: bool) -> Self:
+            return type(self)(self.stream.learn(x, y, batch, PLAIN_RUN), self.rows + len(y))
+
+        if not whole:
+            return learned(batch=False)
+        # Any fault but the stream's lack of room is raised again by the batch.
+        with suppress(ValueError):
+            streamed = learned(batch=False)
+            if not streamed._found["stale"]:
+                return streamed
+        return learned(batch=True)
 
     @cached_property
     def _found(self) -> "_core.glm._Found":

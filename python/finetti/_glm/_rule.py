@@ -11,8 +11,9 @@ from finetti import _arguments, _core, _inputs, _populations
 from finetti._arguments import listing, show
 from finetti._engine import Job, allocate
 from finetti._glm._covariates import KnownLaw, reservoir
-from finetti._glm._learners import Descent, Outlook, Scoring, square_root
+from finetti._glm._learners import Descent, Outlook, Scoring
 from finetti._glm._outcomes import Outcomes, outcomes
+from finetti._matrices import square_root
 from finetti._posterior import Axis, Layout, Part
 from finetti._recursive import MeanResponse
 from finetti._recursive._targets import matched
@@ -283,7 +284,7 @@ class OnlineGLM(BaseRule[State | None]):
             (own,) = _populations.normal_parts([plan], centre, self._factor(), out, job)
         else:
             literal, method = request.method == "simulate", "simulate"
-            _core.glm.ends(self._walk(), request.horizon, literal, out, job.run())
+            _core.walk_ends(self._walk(), request.horizon, literal, out, job.run())
             own = plan.part(out)
         parts = [
             self._mean_response(each, own) if isinstance(each, MeanResponse) else own
@@ -301,7 +302,7 @@ class OnlineGLM(BaseRule[State | None]):
         rows, remedy = self._future_rows(), "ask for fewer paths or steps"
         out = allocate((job.paths, steps, rows.shape[1] + 1), remedy)
         drawn = allocate((job.paths, 2 * steps), remedy)
-        _core.glm.simulate(self._walk(), steps, drawn, job.run())
+        _core.walk_steps(self._walk(), drawn, job.run())
         out[..., :-1], out[..., -1] = rows[drawn[:, ::2].astype(np.int64)], drawn[:, 1::2]
         return out
 

@@ -14,8 +14,7 @@ from finetti._mixture._reading import Paths
 from finetti._sample import Atoms
 from finetti._types import Array
 
-# The prediction averages this many fixed futures, which puts it within a twentieth of a
-# posterior standard deviation of their mean.
+# The estimates average this many fixed futures, which errs by a twentieth of their spread.
 _AVERAGED = 400
 # Where the data also chose the components, each observation counts for this much.
 _WORTH = 0.88
@@ -27,22 +26,28 @@ class Completion(NamedTuple):
     likelihoods: Array
     counts: Array
     prior: Array
-    # The fewest and the most.
-    iterations: tuple[int, int]
+    iterations: int
+    # If given, each future starts from the first guess reweighted by an urn with these balls.
+    start_balls: Array | None = None
 
     @classmethod
     def of_prior(cls, prior: Array) -> Self:
         """Pólya's urn alone."""
-        return cls(np.empty((0, len(prior))), np.empty(0), prior, (0, 0))
+        return cls(np.empty((0, len(prior))), np.empty(0), prior, 0)
 
-    def ends(self, horizon: int | None, out: Array, run: Run) -> None:
-        _core.mixture.complete(self, horizon, out, run)
+    def paths(self, horizon: int | None) -> Paths:
+        def ends(out: Array, run: Run) -> None:
+            _core.mixture.complete(self, horizon, out, run)
 
-    def sample(self, record: Array, run: Run) -> None:
-        """Given the limit, future observations are independent."""
-        limits = np.empty((len(record), len(self.prior)))
-        self.ends(None, limits, run)
-        _core.mixture.sample(limits, record, run)
+        def steps(record: Array, run: Run) -> None:
+            limits = np.empty((len(record), len(self.prior)))
+            self.limits(limits, run)
+            _core.mixture.sample(limits, record, run)
+
+        return Paths(ends, steps, self.limits)
+
+    def limits(self, out: Array, run: Run) -> None:
+        _core.mixture.complete(self, None, out, run)
 
 
 @dataclass(frozen=True)
@@ -57,31 +62,29 @@ class Converged:
         if len(data.rows) == 0:
             return cls(components, data, Completion.of_prior(prior))
         bins = components.kernel.bins(data)
-        # What k steps with momentum leave undone falls like 1/k², and must fall like 1/√n.
-        most = math.ceil(9 * min(data.total(), 1e9) ** 0.25)
-        # Early steps leave a mixing distribution smooth and late ones lumpy. The data can hardly
-        # tell which is right, so the futures span both.
-        iterations = math.ceil(most / 5) if known else most, most
-        balls = bins.each_count() * (1 if known else _WORTH)
-        likelihoods = components.kernel.likelihoods(bins.rows)
-        return cls(components, bins, Completion(likelihoods, balls, prior, iterations))
+        likelihoods, counts = components.kernel.likelihoods(bins.rows), bins.each_count()
+        if not known:
+            completion = Completion(likelihoods, _WORTH * counts, prior, _iterations(bins))
+            return cls(components, bins, completion)
+        # Later steps barely move the prediction, but gather the mixing distribution into spikes.
+        iterations, start = math.ceil(_iterations(bins) / 3), _start_balls(likelihoods, counts)
+        return cls(components, bins, Completion(likelihoods, counts, prior, iterations, start))
 
     @cached_property
     def observable(self) -> Self:
-        """The rule that predicts observations. All its futures take the most steps, and its kernel
-        is narrower by a few standard errors.
+        """The rule that predicts observations, whose kernel is narrower by a few standard errors.
 
         No mixture is more peaked than its kernel. So if the truth is the kernel itself, or a few
         copies of it, all futures would otherwise lie on one side of it.
         """
-        likelihoods, balls, prior, (fewest, most) = self.completion
-        if fewest == most:
+        likelihoods, counts, prior, _, start_balls = self.completion
+        if start_balls is None:
             return self
         power = 1 + min(0.3, 6 / math.sqrt(self.bins.total()))
         kernel = self.components.kernel.sharpened(power, self.components.sizes)
         if kernel is not self.components.kernel:
             likelihoods = kernel.likelihoods(self.bins.rows)
-        completion = Completion(likelihoods, balls, prior, (most, most))
+        completion = Completion(likelihoods, counts, prior, _iterations(self.bins))
         return type(self)(replace(self.components, kernel=kernel), self.bins, completion)
 
     @cached_property
@@ -90,11 +93,36 @@ class Converged:
         if counts == 0:
             return np.asarray(prior / prior.sum())
         limits = np.empty((_AVERAGED, len(prior)))
-        self.completion.ends(None, limits, PLAIN_RUN)
+        # Random starts would only add noise to the mean.
+        self.completion._replace(start_balls=None).limits(limits, PLAIN_RUN)
         # A floor at the prior's share keeps rare points from depending on a few futures.
         mixing = np.maximum(limits.mean(axis=0), prior / (counts + prior.sum()) / 2)
         return np.asarray(mixing / mixing.sum())
 
+    def doubts(self, likelihoods: Array) -> tuple[Array, Array]:
+        """The first guess, and how much of each observation's prior comes from it.
+
+        An observation is one of the balls near it, and must not count as evidence about itself.
+        """
+        counts, prior = self.completion.counts, self.completion.prior
+        near = likelihoods @ self.mixing * (counts.sum() + prior.sum())
+        return prior, 1 / near.clip(min=1)
+
     def paths(self, horizon: int | None, literal: bool) -> Paths:
-        completion = self.completion
-        return Paths(lambda out, run: completion.ends(horizon, out, run), completion.sample)
+        return self.completion.paths(horizon)
+
+
+def _iterations(data: Atoms) -> int:
+    """What k steps with momentum leave undone falls like 1/k², and must fall like 1/√n."""
+    return math.ceil(9 * min(data.total(), 1e9) ** 0.25)
+
+
+def _start_balls(likelihoods: Array, counts: Array) -> Array:
+    """One ball for each stretch of the grid within which an observation cannot tell points apart.
+
+    The data say little about finer detail, so the iteration leaves it much as it started. Futures
+    that all started smooth would agree on it for no reason.
+    """
+    near = counts @ likelihoods + 1e-300
+    points_alike = ((counts * likelihoods.sum(axis=1)) @ likelihoods + 1e-300) / near
+    return np.asarray(1 / points_alike)

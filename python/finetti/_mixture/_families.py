@@ -8,7 +8,7 @@ import numpy as np
 
 from finetti import _arguments, _core, _inputs
 from finetti._engine import allocate
-from finetti._mixture._kernels import FEWER_POINTS, MOST_POINTS, REACH, Cuts, Kernel, distinct
+from finetti._mixture._kernels import FEWER_POINTS, MOST_POINTS, REACH, Cuts, Kernel, values_of
 from finetti._mixture._lattice import bin_keys, binned, bumps, lattice
 from finetti._sample import Atoms
 from finetti._types import Array
@@ -114,7 +114,7 @@ class Normal(Family):
     @staticmethod
     def with_scales(data: Atoms, locations: Array | None) -> tuple[Array, Array]:
         """A grid of locations and scales for the data, and its prior weights."""
-        values, counts = distinct(data)
+        values, counts = values_of(data)
         if len(values) < 2:
             raise ValueError(
                 "learning the kernel's scale takes at least two different values of x; fit more, "
@@ -130,7 +130,7 @@ class Normal(Family):
     def bins(self, data: Atoms) -> Atoms:
         if self.grid.shape[1] == 1:
             return self._bins(data)
-        values, counts = distinct(data)
+        values, counts = values_of(data)
         widths = np.full(len(values), self._scales.max())
         reaches = np.searchsorted(values, self._locations + self._scales * [[-3], [3]])
         for point in np.argsort(-self._scales):

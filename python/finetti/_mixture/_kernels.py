@@ -133,13 +133,10 @@ class _Sharpened(Kernel):
         return self._kernel.bins(data)
 
 
-def distinct(data: Atoms) -> tuple[Array, Array]:
-    """The ascending values, and how often each was seen."""
-    if data.counts is None:
-        values, counts = np.unique(data.rows[:, 0], return_counts=True)
-        return values, counts.astype(np.float64)
-    values, index = np.unique(data.rows[:, 0], return_inverse=True)
-    return values, np.asarray(np.bincount(index, data.each_count()), dtype=np.float64)
+def values_of(data: Atoms) -> tuple[Array, Array]:
+    """The distinct values in ascending order, whatever their sizes, and how often each was seen."""
+    values, counts = Atoms(data.rows[:, :1], data.counts).distinct()
+    return values[:, 0], counts
 
 
 def moments_of(values: Array, weights: Array) -> tuple[Array, Array]:

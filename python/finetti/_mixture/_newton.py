@@ -15,7 +15,7 @@ from finetti._types import Array
 
 # The future's weights are exact for this many steps, and then interpolated to 1e-5 or so.
 _EXACT_STEPS = 4096
-# Up to this horizon every step is taken.
+# Up to this horizon every step is taken, on fine cells.
 _SHORT = 100
 
 
@@ -51,11 +51,15 @@ class Newton:
             evidence += gained
         return replace(self, mixing=mixing, seen=self.seen + len(rows), evidence=evidence)
 
+    def doubts(self, likelihoods: Array) -> tuple[Array, Array]:
+        """The published rule believes its own mixing distribution."""
+        return self.mixing, np.zeros(len(likelihoods))
+
     def paths(self, horizon: int | None, literal: bool) -> Paths:
         literal = horizon is not None and (literal or horizon <= _SHORT)
         return Paths(
-            lambda out, run: _core.mixture.ends(self._walk(literal), horizon, literal, out, run),
-            lambda out, run: _core.mixture.simulate(self._walk(True), out, run),
+            lambda out, run: _core.walk_ends(self._walk(literal), horizon, literal, out, run),
+            lambda out, run: _core.walk_steps(self._walk(True), out, run),
         )
 
     def remaining(self) -> float:

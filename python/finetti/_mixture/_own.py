@@ -12,7 +12,7 @@ from finetti import _inputs
 from finetti._arguments import show
 from finetti._distributions import is_distribution
 from finetti._engine import allocate
-from finetti._mixture._kernels import FEWER_POINTS, REACH, Cuts, Kernel, distinct, moments_of
+from finetti._mixture._kernels import FEWER_POINTS, REACH, Cuts, Kernel, moments_of, values_of
 from finetti._mixture._lattice import lattice
 from finetti._sample import Atoms
 from finetti._types import Array
@@ -56,7 +56,7 @@ class ByQuantiles(Kernel):
 
     def bins(self, data: Atoms) -> Atoms:
         """Each bin is stood for by its middle member, which the kernel must be able to give."""
-        values, counts = distinct(data)
+        values, counts = values_of(data)
         if len(values) > _BINS:
             places = (values - values[0]) / np.ptp(values) + np.linspace(0, 1, len(values))
             starts = np.flatnonzero(np.diff(np.floor(places * _BINS / 2), prepend=-1))

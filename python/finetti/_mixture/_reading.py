@@ -1,8 +1,8 @@
 """Reads targets from futures that are mixing distributions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,24 +13,40 @@ from finetti._mixture._components import Components
 from finetti._mixture._targets import Effects, MixingCdf
 from finetti._posterior import Axis, Layout, Part
 from finetti._predictive import Predictive
-from finetti._recursive import Density, LineFutures, read_line
+from finetti._recursive import Density, Drawn, LineFutures, Modes, SmoothLaw, read_drawn, read_line
 from finetti._rule import Answer, Request
 from finetti._sample import Atoms
-from finetti._targets import Cdf, Mean, Plan, Schema, Target, Variance
+from finetti._targets import Cdf, Mean, Plan, Schema, Statistic, Target, Variance
 from finetti._types import Array, Labels
 
 _FEWER = "ask for fewer draws, or for a target with fewer numbers"
 # The most weights of mixing distributions that are held at once.
 _HELD = 2**23
+# From this horizon on, independent observations are counted by cell and not drawn one by one.
+_LONG = 1000
+# At a horizon these describe the rule, and the other targets the finite population.
+_OF_THE_RULE = MixingCdf, Effects, Density, Modes
 
 
 class Paths(NamedTuple):
-    """How to draw a rule's futures. Both fill `out` with a row for each path of the `Run`."""
+    """How to draw a rule's futures. Each fills `out` with a row for each path of the `Run`."""
 
     # Its mixing distribution at the end.
     ends: Callable[[Array, Run], None]
     # For each step, the point that it drew and the observation's level in that point's law.
     steps: Callable[[Array, Run], None]
+    # Its mixing distribution in the limit, if the observations are independent given that.
+    limits: Callable[[Array, Run], None] | None = None
+
+
+def takes_every_step(targets: list[Target], request: Request, exchangeable: bool) -> bool:
+    """Whether each future observation is drawn. All the targets must see the same paths."""
+    if request.method == "simulate":
+        return True
+    if request.horizon is None or all(isinstance(each, _OF_THE_RULE) for each in targets):
+        return False
+    listed = any(isinstance(each, Statistic) for each in targets)
+    return listed or request.horizon < _LONG or not exchangeable
 
 
 @dataclass(frozen=True)
@@ -39,8 +55,8 @@ class Reader:
     mixing: Callable[[], Array]
     data: Callable[[], Atoms | None]
     names: Labels | None
-    # The rows (value, size) that an `Effects` asks about.
-    rows: Callable[[Effects], Array] | None = None
+    # For an `Effects`: the likelihoods of its observations, a first guess, and the doubts.
+    asked: Callable[[Effects], tuple[Array, Array, Array]] | None = None
 
     def simulate(self, paths: Paths, steps: int, count: int, run: Run) -> Array:
         out = allocate((count, steps), "ask for fewer paths or steps")
@@ -51,16 +67,18 @@ class Reader:
             out[start:stop] = self.components.values(record[:, ::2], record[:, 1::2])
         return out
 
-    def read(self, paths: Paths, targets: list[Target], request: Request) -> list[Part]:
+    def read(
+        self, paths: Paths, targets: list[Target], request: Request, literal: bool
+    ) -> list[Part]:
         job, size = request.job, max(1, _HELD // len(self._grid))
         allocate((job.paths,), _FEWER)
         if job.paths <= size:
-            return self._read(paths, targets, request)
+            return self._read(paths, targets, request, literal)
         slices = []
         for start in range(0, job.paths, size):
             part = job.slice(start, min(start + size, job.paths))
             part.threads = job.threads
-            slices.append(self._read(paths, targets, request._replace(job=part)))
+            slices.append(self._read(paths, targets, request._replace(job=part), literal))
             allocate((job.paths, sum(each.flat.shape[1] for each in slices[0])), _FEWER)
             job.report(start + part.paths)
         return [Part.stacking(each) for each in zip(*slices, strict=True)]
@@ -103,36 +121,49 @@ class Reader:
     def _schema(self) -> Schema:
         return Schema(1, self.names, lambda _: self._law)
 
-    def _read(self, paths: Paths, targets: list[Target], request: Request) -> list[Part]:
-        job, limit = request.job, request.horizon is None
-        drawn: list[Array] = []
+    def _read(
+        self, paths: Paths, targets: list[Target], request: Request, literal: bool
+    ) -> list[Part]:
+        job, horizon = request.job, request.horizon
 
-        def mixings() -> Array:
-            if not drawn:
-                drawn.append(np.empty((job.paths, len(self._grid))))
-                paths.ends(drawn[0], job.run())
-            return drawn[0]
+        @cache
+        def drawn(fill: Callable[[Array, Run], None]) -> Array:
+            mixings = np.empty((job.paths, len(self._grid)))
+            fill(mixings, job.run())
+            return mixings
+
+        def batch(mixings: Array, count: int, run: Run) -> Array:
+            return mixings[run.first_path - job.first :][:count]
 
         def curves(points: Array, count: int, run: Run) -> tuple[Array, Array]:
-            own = mixings()[run.first_path - job.first :][:count]
-            cdfs, densities = self.components.cdfs(points), self.components.densities(points)
-            return _means(own, cdfs, run).clip(max=1), _means(own, densities, run)
+            """Only `Modes` asks, and it reads the density alone."""
+            own = batch(drawn(paths.ends), count, run)
+            return (_means(own, self.components.densities(points), run),) * 2
+
+        def observations(count: int, run: Run) -> Drawn:
+            values = self.simulate(paths, horizon or 0, count, run)
+            return Drawn(values, np.ones((1, values.shape[1])))
+
+        def cells(count: int, run: Run) -> Drawn:
+            values, chances, edges = self._cells
+            limits = drawn(paths.limits if horizon and paths.limits else paths.ends)
+            masses = _means(batch(limits, count, run), chances, run)
+            if horizon:
+                _core.mixture.tally(horizon, masses, run.unreported())
+            return Drawn(values[None], masses, edges)
 
         def part(target: Target) -> Part | None:
             if isinstance(target, Effects):
-                return self._effects(target, mixings(), job)
-            if isinstance(target, Variance) and limit:
-                means, variances = self.components.moments
-                shifted = means - np.median(means)
-                first, second = _means(
-                    mixings(), np.array([shifted, variances + shifted**2]), job.run()
-                ).T
-                return target._plan(self._schema).part((second - first**2)[:, None])
+                return self._effects(target, drawn(paths.ends), job)
+            if isinstance(target, Modes):
+                return read_line(self._line(curves), [target], request).parts[0]
+            if isinstance(target, Variance) and horizon is None:
+                return self._variance(target, drawn(paths.ends), job)
             if isinstance(target, MixingCdf | Density) or (
-                isinstance(target, Cdf | Mean) and limit
+                isinstance(target, Cdf | Mean) and horizon is None
             ):
                 functions, layout = self._linear(target)
-                numbers = _means(mixings(), functions, job.run())
+                numbers = _means(drawn(paths.ends), functions, job.run())
                 return Plan(layout, [], len(functions)).part(
                     numbers.clip(*layout.bounds, out=numbers)
                 )
@@ -140,12 +171,27 @@ class Reader:
 
         parts = [part(target) for target in targets]
         others = [target for target, done in zip(targets, parts, strict=True) if done is None]
-        futures = replace(
-            self._line(curves),
-            walk=lambda count, run: self.simulate(paths, request.horizon or 0, count, run),
-        )
-        rest = iter(read_line(futures, others, request).parts)
-        return [done or next(rest) for done in parts]
+        rest: list[Part] = []
+        if others:
+            draw, size = (observations, horizon or 0) if literal else (cells, len(self._cells[0]))
+            data = self.data() if request.with_data else None
+            rest = read_drawn(draw, size, data, self._schema, others, request)
+        return [done or rest.pop(0) for done in parts]
+
+    @cached_property
+    def _cells(self) -> tuple[Array, Array, Array | None]:
+        """A value in each narrow cell, a row with its chance under each point, and the edges."""
+        values, edges = self.components.nodes[1:], None
+        if isinstance(self._law, SmoothLaw):
+            values, _, edges = self._law._cells
+        cdfs = self.components.cdfs(values if edges is None else edges[1:])
+        return values, np.diff(cdfs, axis=0, prepend=0).clip(min=0), edges
+
+    def _variance(self, target: Variance, mixings: Array, job: Job) -> Part:
+        means, variances = self.components.moments
+        shifted = means - np.median(means)
+        first, second = _means(mixings, np.array([shifted, variances + shifted**2]), job.run()).T
+        return target._plan(self._schema).part((second - first**2)[:, None])
 
     def _line(self, curves: Callable[[Array, int, Run], tuple[Array, Array]]) -> LineFutures:
         support = self.components.nodes[1:] if self.components.kernel.discrete else None
@@ -191,15 +237,16 @@ class Reader:
         return functions, Layout(name, axes, (0.0, 1.0), even_band=True, steps=True)
 
     def _effects(self, target: Effects, mixings: Array, job: Job) -> Part:
-        assert self.rows is not None
-        kernel, rows = self.components.kernel, self.rows(target)
-        out = allocate((job.paths, len(rows)), "ask for fewer draws or observations, or use shrink")
-        _core.mixture.origins(mixings, kernel.likelihoods(rows), out, job.run())
-        for start, stop in batches(0, job.paths, len(rows)):
+        assert self.asked is not None
+        kernel, (likelihoods, guess, doubts) = self.components.kernel, self.asked(target)
+        count = len(likelihoods)
+        out = allocate((job.paths, count), "ask for fewer draws or observations, or use shrink")
+        _core.mixture.origins(mixings, likelihoods, guess, doubts, out, job.run())
+        for start, stop in batches(0, job.paths, count):
             out[start:stop] = self._grid[:, 0][out[start:stop].astype(np.int64)]
         if np.isscalar(target.x):
             return Part(out[:, 0], Layout(str(kernel.names[0])))
-        axis = Axis("observation", tuple(range(len(rows))))
+        axis = Axis("observation", tuple(range(count)))
         return Part(out, Layout(str(kernel.names[0]), (axis,)))
 
 

@@ -11,13 +11,12 @@ from finetti import _arguments, _inputs
 from finetti._arguments import listing, show
 from finetti._engine import Job, batches
 from finetti._mixture._converged import Converged
-from finetti._mixture._kernels import distinct
 from finetti._mixture._model import Model, Sizes
 from finetti._mixture._newton import Newton
-from finetti._mixture._reading import Reader
+from finetti._mixture._reading import Reader, takes_every_step
 from finetti._mixture._targets import Effects, MixingCdf
 from finetti._predictive import Predictive
-from finetti._recursive import LINE_TARGETS, Density, Modes
+from finetti._recursive import LINE_TARGETS, Density
 from finetti._rule import Answer, BaseRule, Request
 from finetti._sample import Atoms, Sample
 from finetti._targets import Target
@@ -29,6 +28,10 @@ _KEPT = 100_000
 _MISCOVERS = (
     "step='newton' is coherent but not calibrated: its intervals are often far too narrow or too "
     "wide, and depend on the order of the data. The default, step='converged', covers the truth."
+)
+_UNIDENTIFIED = (
+    "With learned scales, many mixing distributions give the same density, so this describes the "
+    "fitted components and no truth behind them. To separate noise from signal, pass scale=."
 )
 
 
@@ -297,17 +300,17 @@ class Mixture(BaseRule[State]):
     def _observed(self) -> Atoms | None:
         if self._state.sample.size < self.n_:
             return None
-        values, counts = distinct(self._state.sample.atoms(2))
-        return Atoms(values[:, None], counts)
+        rows, counts = self._state.sample.atoms(2)
+        return Atoms(*Atoms(rows[:, :1], counts).distinct())
 
     def _reader(self, learner: Converged | Newton) -> Reader:
-        return Reader(
-            learner.components,
-            lambda: learner.mixing,
-            self._observed,
-            self._state.names,
-            lambda asked: self._rows(asked.x, Sizes(asked.scale, asked.exposure, asked.trials)),
-        )
+        def asked(target: Effects) -> tuple[Array, Array, Array]:
+            rows = self._rows(target.x, Sizes(target.scale, target.exposure, target.trials))
+            likelihoods = learner.components.kernel.likelihoods(rows)
+            return likelihoods, *learner.doubts(likelihoods)
+
+        names = self._state.names
+        return Reader(learner.components, lambda: learner.mixing, self._observed, names, asked)
 
     def _own_limit(self) -> Target:
         return Density()
@@ -317,7 +320,7 @@ class Mixture(BaseRule[State]):
 
     def _answer(self, targets: list[Target], request: Request) -> Answer:
         learner = self._learner()
-        notes = (_MISCOVERS,) if self._step == "newton" else ()
+        notes: tuple[str, ...] = (_MISCOVERS,) if self._step == "newton" else ()
         if request.method == "exact":
             raise ValueError("Mixture has no exact sampler; use method='auto'")
         if request.method == "gaussian":
@@ -327,22 +330,18 @@ class Mixture(BaseRule[State]):
                 )
             answer = self._reader(learner).gaussian(learner.remaining(), targets, request.job)
             return answer._replace(notes=notes)
-        # A finite population takes every step, and the other targets must see the same paths.
-        of_the_rule = all(
-            isinstance(each, MixingCdf | Effects | Density | Modes) for each in targets
-        )
-        literal = request.method == "simulate" or not (of_the_rule or request.horizon is None)
-        sources = [
-            learner if isinstance(each, MixingCdf | Effects) else learner.observable
-            for each in targets
-        ]
+        hidden = [isinstance(each, MixingCdf | Effects) for each in targets]
+        if any(hidden) and self._state.sized is False:
+            notes = (*notes, _UNIDENTIFIED)
+        literal = takes_every_step(targets, request, exchangeable=self._step != "newton")
+        sources = [learner if each else learner.observable for each in hidden]
         parts = {}
         for source in {id(each): each for each in sources}.values():
             own = [target for target, each in zip(targets, sources, strict=True) if each is source]
             paths = source.paths(request.horizon, literal)
-            parts[id(source)] = iter(self._reader(source).read(paths, own, request))
+            parts[id(source)] = iter(self._reader(source).read(paths, own, request, literal))
         ordered = [next(parts[id(source)]) for source in sources]
-        return Answer(ordered, "simulate", literal and self._step == "newton", notes)
+        return Answer(ordered, "simulate", literal, notes)
 
     def _simulate(self, steps: int, job: Job) -> NDArray[Any]:
         learner = self._learner().observable

@@ -16,9 +16,9 @@ from finetti._mixture._converged import Completion
 from finetti._mixture._kernels import MOST_POINTS, Cuts, moments_of
 from finetti._mixture._newton import Newton
 from finetti._mixture._own import ByQuantiles
-from finetti._mixture._reading import Reader
+from finetti._mixture._reading import Reader, takes_every_step
 from finetti._predictive import Predictive
-from finetti._recursive import LINE_TARGETS, Density, Modes
+from finetti._recursive import LINE_TARGETS, Density
 from finetti._rule import Answer, BaseRule, Request
 from finetti._sample import Atoms, Sample
 from finetti._targets import Target
@@ -211,14 +211,13 @@ class KernelUrn(BaseRule[State]):
         reader, horizon = self._reader(), request.horizon
         if request.method == "gaussian":
             return reader.gaussian(1 / (self._balls().sum() + 1), targets, request.job)
-        of_the_rule = all(isinstance(target, Density | Modes) for target in targets)
-        literal = request.method == "simulate" or not (of_the_rule or horizon is None)
-        paths = self._newton().paths(horizon, literal=True)
-        if not literal:
-            urn = Completion.of_prior(self._balls())
-            paths = paths._replace(ends=lambda out, run: urn.ends(horizon, out, run))
+        literal = takes_every_step(targets, request, exchangeable=True)
+        if literal:
+            paths = self._newton().paths(horizon, literal)
+        else:
+            paths = Completion.of_prior(self._balls()).paths(horizon)
         method = "simulate" if request.method == "simulate" else "exact"
-        return Answer(reader.read(paths, targets, request), method, literal)
+        return Answer(reader.read(paths, targets, request, literal), method, literal)
 
     def _simulate(self, steps: int, job: Job) -> NDArray[Any]:
         paths = self._newton().paths(steps, literal=True)

@@ -9,6 +9,7 @@ mod latent;
 mod markov;
 mod mixture;
 mod query;
+mod recursion;
 mod run;
 mod species;
 mod urn;
@@ -36,6 +37,7 @@ mod _core {
     use super::{
         hardware,
         query::{linearise, read_listed},
+        recursion::{walk_ends, walk_steps},
     };
 
     #[pymodule_export]

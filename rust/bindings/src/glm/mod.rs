@@ -43,12 +43,13 @@ impl Fisher {
         Ok(Self(Box::new(glm::Fisher::new(family(name)?, intercept, columns))))
     }
 
-    /// The state after more rows, which are all there are if `whole`.
-    fn learn(&self, py: Python, x: Matrix, y: Vector, whole: bool, run: Run) -> PyResult<Self> {
+    /// The state after more rows, taken as a stream or as one `batch`.
+    fn learn(&self, py: Python, x: Matrix, y: Vector, batch: bool, run: Run) -> PyResult<Self> {
         let (x, y) = (table(&x)?, y.as_slice()?);
         run.watched(py, self.0.cost(y.len()), |watch| {
             let mut next = (*self.0).clone();
-            if whole { next.fit(x, y, watch) } else { next.learn(x, y, watch).map(|()| next) }
+            let learn = if batch { glm::Fisher::learn_in_batch } else { glm::Fisher::learn };
+            learn(&mut next, x, y, watch).map(|()| next)
         })
         .map(|next| Self(Box::new(next)))
     }
@@ -127,7 +128,7 @@ pub struct Walk<'py> {
 }
 
 impl Walk<'_> {
-    fn futures(&self) -> PyResult<Futures<'_>> {
+    pub fn futures(&self) -> PyResult<Futures<'_>> {
         Ok(Futures {
             family: family(&self.family)?,
             dispersion: self.dispersion,
@@ -139,29 +140,10 @@ impl Walk<'_> {
     }
 }
 
-#[pyfunction]
-fn ends(
-    py: Python,
-    walk: Walk,
-    horizon: Option<u64>,
-    literal: bool,
-    mut out: Out,
-    run: Run,
-) -> PyResult<()> {
-    let (futures, out) = (walk.futures()?, out.as_slice_mut()?);
-    run.detached(py, |engine| futures.ends(engine, horizon, literal, out))
-}
-
-#[pyfunction]
-fn simulate(py: Python, walk: Walk, steps: usize, mut out: Out, run: Run) -> PyResult<()> {
-    let (futures, out) = (walk.futures()?, out.as_slice_mut()?);
-    run.detached(py, |engine| futures.simulate(engine, steps, out))
-}
-
 #[pymodule(submodule, name = "glm")]
 pub mod module {
     #[pymodule_export]
-    use super::{Fisher, descend, ends, respond, simulate};
+    use super::{Fisher, descend, respond};
 
     #[pymodule_export]
     const GAIN: f64 = super::Gradient::GAIN;

@@ -57,7 +57,8 @@ pub struct Completion<'py> {
     likelihoods: Matrix<'py>,
     counts: Vector<'py>,
     prior: Vector<'py>,
-    iterations: (usize, usize),
+    start_balls: Option<Vector<'py>>,
+    iterations: usize,
 }
 
 #[pyfunction]
@@ -72,6 +73,7 @@ fn complete(
         likelihoods: table(&given.likelihoods)?,
         counts: given.counts.as_slice()?,
         prior: given.prior.as_slice()?,
+        start_balls: given.start_balls.as_ref().map(|balls| balls.as_slice()).transpose()?,
         iterations: given.iterations,
     };
     let out = out.as_slice_mut()?;
@@ -89,7 +91,7 @@ pub struct Walk<'py> {
 }
 
 impl Walk<'_> {
-    fn newton(&self) -> PyResult<mixture::Newton<'_>> {
+    pub fn newton(&self) -> PyResult<mixture::Newton<'_>> {
         let weights = Weights::new(self.steps.as_slice()?, self.weights.as_slice()?);
         Ok(mixture::Newton {
             mixing: self.mixing.as_slice()?,
@@ -98,25 +100,6 @@ impl Walk<'_> {
             seen: self.seen,
         })
     }
-}
-
-#[pyfunction]
-fn ends(
-    py: Python,
-    walk: Walk,
-    horizon: Option<u64>,
-    literal: bool,
-    mut out: Out,
-    run: Run,
-) -> PyResult<()> {
-    let (newton, out) = (walk.newton()?, out.as_slice_mut()?);
-    run.detached(py, |engine| newton.ends(engine, horizon, literal, out))
-}
-
-#[pyfunction]
-fn simulate(py: Python, walk: Walk, mut out: Out, run: Run) -> PyResult<()> {
-    let (steps, newton, out) = (out.shape()[1] / 2, walk.newton()?, out.as_slice_mut()?);
-    run.detached(py, |engine| newton.simulate(engine, steps, out))
 }
 
 /// The sum of the squares of all weights still to come.
@@ -137,11 +120,14 @@ fn origins(
     py: Python,
     mixings: Matrix,
     likelihoods: Matrix,
+    guess: Vector,
+    doubts: Vector,
     mut out: Out,
     run: Run,
 ) -> PyResult<()> {
     let (mixings, likelihoods, out) = (table(&mixings)?, table(&likelihoods)?, out.as_slice_mut()?);
-    run.detached(py, |engine| read::origins(engine, mixings, likelihoods, out))
+    let fallback = (guess.as_slice()?, doubts.as_slice()?);
+    run.detached(py, |engine| read::origins(engine, mixings, likelihoods, fallback, out))
 }
 
 #[pyfunction]
@@ -150,10 +136,14 @@ fn sample(py: Python, mixings: Matrix, mut out: Out, run: Run) -> PyResult<()> {
     run.detached(py, |engine| read::sample(engine, mixings, steps, out))
 }
 
+#[pyfunction]
+fn tally(py: Python, steps: u64, mut masses: Out, run: Run) -> PyResult<()> {
+    let (cells, masses) = (masses.shape()[1], masses.as_slice_mut()?);
+    run.detached(py, |engine| read::tally(engine, steps, masses, cells))
+}
+
 #[pymodule(submodule, name = "mixture")]
 pub mod module {
     #[pymodule_export]
-    use super::{
-        complete, ends, learn, log_densities, means, origins, remaining, sample, simulate,
-    };
+    use super::{complete, learn, log_densities, means, origins, remaining, sample, tally};
 }

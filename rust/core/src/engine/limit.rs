@@ -5,14 +5,10 @@
 //! ones that carry the same Σaᵢ², the last of which reaches infinity. Each is a step of the same
 //! martingale with a weight of at most one, so it keeps the mean and the rule's constraints.
 
+use super::Engine;
 use crate::Result;
 use crate::error::require;
 
-/// Steps with a larger weight than this are never pooled.
-const LARGEST_POOLED: f64 = 1.0 / 16.0;
-/// A pooled step carries at most this Σaᵢ², since the state stands still while it is drawn.
-const MOST_VARIANCE: f64 = 0.02;
-const FEWEST_POOLS: usize = 12;
 /// Horizons up to this many steps are walked rather than pooled.
 const SHORT: u64 = 64;
 
@@ -31,6 +27,16 @@ pub struct Step {
 impl Step {
     fn single(weight: f64, literal: f64) -> Self {
         Self { weight, concentration: 0.0, draws: f64::INFINITY, literal }
+    }
+
+    /// The urn that has the total weight and the variance of a `block` of steps.
+    fn urn(block: &[Stretch], endless: bool) -> Self {
+        let [draws, sum, squares] = [0, 1, 2].map(|power| power_sum(block, power));
+        let draws = if endless { f64::INFINITY } else { (draws - 1e-3).ceil().max(2.0) };
+        let (weight, literal) = (-(-sum - squares / 2.0).exp_m1(), squares / sum);
+        let excess = -(-squares).exp_m1() / (weight * weight) - draws.recip();
+        let concentration = (1.0 - draws.recip()) / excess.max(1e-3 * literal) - 1.0;
+        Self { weight, concentration: concentration.max(0.0), draws, literal }
     }
 
     /// The variance that this step adds, as a multiple of Δ's.
@@ -80,78 +86,55 @@ impl<'a> Schedule<'a> {
             }
             (left, walked) = (left - square, walked + 1);
         }
-        Self::literal(weights, seen, walked as u64).finish(
-            horizon,
-            |_| budget - walked,
-            |block| Step::single(block.squares.sqrt().min(1.0), block.weight),
-        )
+        let mut schedule = Self::literal(weights, seen, walked as u64);
+        let mut future = schedule.after_walk(horizon)?;
+        let total = total(&future);
+        let count = if total > 0.0 { budget - walked } else { 0 };
+        for left in (1..=count).rev() {
+            let squares = total * (2 * left - 1) as f64 / (count * count) as f64;
+            let block = take(&mut future, squares);
+            let typical = power_sum(&block, 3) / squares;
+            schedule.rest.push(Step::single(squares.sqrt().min(1.0), typical));
+        }
+        Ok(schedule)
     }
 
-    /// About a dozen Dirichlet steps, to the `horizon` or else the limit, for rules that can sum Δ
-    /// over cells of the sample space.
+    /// A few dozen Pólya urns, to the `horizon` or else the limit, for rules that can sum Δ over
+    /// cells of the sample space.
     ///
-    /// Each has the variance and the skewness of the steps that it stands for, and gives rare cells
-    /// their many small jumps.
-    pub fn pooled(
+    /// Each makes as many draws as the steps that it stands for, and has their total weight and
+    /// variance. So a cell too rare to be hit fades just as it would on a literal path.
+    pub fn urns(
         weights: impl Fn(f64) -> f64 + Send + Sync + 'a,
         seen: u64,
         horizon: Option<u64>,
     ) -> Result<Self> {
+        const LARGEST_POOLED: f64 = 0.06;
         const MOST_WALKED: u64 = 4096;
+        const MOST_URNS: f64 = 4096.0;
+        const MOST_VARIANCE: f64 = 0.02;
         let most = horizon.unwrap_or(u64::MAX);
         let large = |step: &u64| weights((seen + step) as f64) > LARGEST_POOLED;
         let walked = (1..=MOST_WALKED).take_while(large).count() as u64;
         if most <= walked + SHORT {
             return Ok(Self::literal(weights, seen, most));
         }
-        let count = |total: f64| ((2.0 * total / MOST_VARIANCE) as usize).clamp(FEWEST_POOLS, 4096);
-        Self::literal(weights, seen, walked).finish(horizon, count, |block| {
-            // Matches an urn's third moment: Σaᵢ³ from the jumps and 1.5(Σaᵢ²)² from reinforcement.
-            let weight = (2.0 / (block.weight / block.squares + 1.5)).min(1.0);
-            let variance = -(-block.squares).exp_m1();
-            match weight * weight / variance - 1.0 {
-                concentration if concentration > 0.0 => {
-                    Step { concentration, ..Step::single(weight, block.weight) }
-                }
-                _ => Step::single(variance.sqrt(), block.weight),
-            }
-        })
-    }
-
-    /// Two dozen Pólya urns, to the `horizon` or else the limit, for rules with weights of order 1/i.
-    ///
-    /// Each makes as many draws as the steps that it stands for, and has their total weight and
-    /// variance. So unlike in [`pooled`](Self::pooled), a cell too rare to be hit fades just as it
-    /// would on a literal path.
-    pub fn urns(
-        weights: impl Fn(f64) -> f64 + Send + Sync + 'a,
-        seen: u64,
-        horizon: Option<u64>,
-    ) -> Result<Self> {
-        const FIRST_POOLED: u64 = 32;
-        let (most, walked) = (horizon.unwrap_or(u64::MAX), FIRST_POOLED.saturating_sub(seen));
-        if most <= walked + SHORT {
-            return Ok(Self::literal(weights, seen, most));
+        let mut schedule = Self::literal(weights, seen, walked);
+        let mut future = schedule.after_walk(horizon)?;
+        let all = total(&future);
+        let mut left = all;
+        while let Some(next) = future.last() {
+            // The state stands still while an urn is drawn, so its Σaᵢ is kept small. Where weights
+            // fall so slowly that this would take too many, it carries a share of the variance.
+            let (sum, share) = if left > all / 16.0 { (0.4, 1.0 / 16.0) } else { (0.75, 0.25) };
+            let squares = (sum * next.weight).max(MOST_VARIANCE.min(share * left));
+            let squares = squares.max(all / MOST_URNS);
+            let last = left - squares < all / MOST_URNS;
+            let block = take(&mut future, if last { f64::INFINITY } else { squares });
+            schedule.rest.push(Step::urn(&block, last && horizon.is_none()));
+            left -= squares;
         }
-        let (start, end) = (seen + walked, seen.saturating_add(most));
-        let (mut done, mut rest) = (start, Vec::new());
-        while done < end {
-            // Later blocks are longer, and the last takes the 4096th of the variance that is left.
-            let length = match done / start {
-                ..16 => Some((done / 4).min(end - done)),
-                16..4096 => Some((done / 5 * 3).min(end - done)),
-                _ => horizon.map(|_| end - done),
-            };
-            let block = stretches(&weights, done, length)?;
-            let (squares, draws) = (total(&block), length.map_or(f64::INFINITY, |n| n as f64));
-            let sum: f64 = block.iter().map(|stretch| stretch.squares / stretch.weight).sum();
-            let (weight, literal) = (-(-sum - squares / 2.0).exp_m1(), squares / sum);
-            let excess = -(-squares).exp_m1() / (weight * weight) - draws.recip();
-            let concentration = ((1.0 - draws.recip()) / excess.max(1e-3 * literal) - 1.0).max(0.0);
-            rest.push(Step { weight, concentration, draws, literal });
-            done = length.map_or(end, |length| done + length);
-        }
-        Ok(Self { rest, ..Self::literal(weights, seen, walked) })
+        Ok(schedule)
     }
 
     pub fn steps(&self) -> impl Iterator<Item = Step> + '_ {
@@ -164,33 +147,33 @@ impl<'a> Schedule<'a> {
         self.walked + self.rest.len() as u64
     }
 
-    /// Cuts what is left after the walk into blocks whose Σaᵢ² falls linearly to zero.
-    fn finish(
-        mut self,
-        horizon: Option<u64>,
-        count: impl Fn(f64) -> usize,
-        step: impl Fn(Stretch) -> Step,
-    ) -> Result<Self> {
-        let horizon = horizon.map(|steps| steps - self.walked);
-        let mut stretches = stretches(&self.weights, self.seen + self.walked, horizon)?;
-        let total = total(&stretches);
-        let count = if total > 0.0 { count(total) } else { 0 };
-        stretches.reverse();
-        for left in (1..=count).rev() {
-            let squares = total * (2 * left - 1) as f64 / (count * count) as f64;
-            let (mut wanted, mut cubes) = (squares, 0.0);
-            while let Some(next) = stretches.last_mut().filter(|_| wanted > 0.0) {
-                let taken = next.squares.min(wanted);
-                (wanted, cubes) = (wanted - taken, cubes + taken * next.weight);
-                next.squares -= taken;
-                if next.squares <= 0.0 {
-                    stretches.pop();
-                }
-            }
-            self.rest.push(step(Stretch { squares, weight: cubes / squares }));
-        }
-        Ok(self)
+    /// How many of them stand for several literal ones.
+    pub fn shortcuts(&self) -> usize {
+        self.rest.len()
     }
+
+    /// The stretches that are left after the literal steps, the latest first.
+    fn after_walk(&self, horizon: Option<u64>) -> Result<Vec<Stretch>> {
+        let horizon = horizon.map(|steps| steps - self.walked);
+        let mut future = stretches(&self.weights, self.seen + self.walked, horizon)?;
+        future.reverse();
+        Ok(future)
+    }
+}
+
+/// A rule whose futures take the steps of a [`Schedule`].
+pub trait Recursion: Sync {
+    /// Each of the next `steps`.
+    fn literal(&self, steps: u64) -> Schedule<'_>;
+
+    /// Few steps to the `horizon`, or else the limit.
+    fn shortcut(&self, horizon: Option<u64>) -> Result<Schedule<'_>>;
+
+    /// Stores each path's last state.
+    fn ends(&self, engine: &mut Engine, schedule: &Schedule, out: &mut [f64]) -> Result<()>;
+
+    /// Stores two numbers that describe the observation, for each path and literal step.
+    fn record(&self, engine: &mut Engine, schedule: &Schedule, out: &mut [f64]) -> Result<()>;
 }
 
 /// Σaᵢ² over the steps from `seen` observations to the `horizon` or else the limit. Times the
@@ -206,8 +189,25 @@ struct Stretch {
     weight: f64,
 }
 
+/// Σaᵢ to a `power`, over all their steps.
+fn power_sum(stretches: &[Stretch], power: i32) -> f64 {
+    stretches.iter().map(|stretch| stretch.squares * stretch.weight.powi(power - 2)).sum()
+}
+
 fn total(stretches: &[Stretch]) -> f64 {
-    stretches.iter().map(|stretch| stretch.squares).sum()
+    power_sum(stretches, 2)
+}
+
+/// Removes steps from the end of `stretches` until their Σaᵢ² is what is `wanted`.
+fn take(stretches: &mut Vec<Stretch>, mut wanted: f64) -> Vec<Stretch> {
+    let mut taken = Vec::new();
+    while let Some(next) = stretches.last_mut().filter(|_| wanted > 0.0) {
+        let squares = next.squares.min(wanted);
+        taken.push(Stretch { squares, ..*next });
+        (wanted, next.squares) = (wanted - squares, next.squares - squares);
+        stretches.pop_if(|next| next.squares <= 0.0);
+    }
+    taken
 }
 
 /// The future in stretches over which the weight barely changes, and then a power law's tail.
@@ -257,10 +257,10 @@ mod tests {
                 assert_eq!(merged.count(), 300);
                 let found: f64 = merged.steps().map(|step| step.variance()).sum();
                 assert!((found / exact - 1.0).abs() < 1e-4, "{power} {seen}: {found} for {exact}");
-                let pooled = Schedule::pooled(weights, seen, None).unwrap();
-                let found: f64 = pooled.steps().map(|step| -(-step.variance()).ln_1p()).sum();
+                let urns = Schedule::urns(weights, seen, None).unwrap();
+                let found: f64 = urns.steps().map(|step| -(-step.variance()).ln_1p()).sum();
                 assert!((found / exact - 1.0).abs() < 1e-4, "{power} {seen}: {found} for {exact}");
-                assert!(pooled.steps().chain(merged.steps()).all(|step| step.weight <= 1.0));
+                assert!(urns.steps().chain(merged.steps()).all(|step| step.weight <= 1.0));
             }
         }
     }
@@ -272,8 +272,8 @@ mod tests {
         for (seen, steps) in [(0, 5), (0, 5000), (82, 301), (82, 100_000), (100_000, 400)] {
             let exact = variance(Schedule::literal(weights, seen, steps));
             let merged = variance(Schedule::merged(weights, seen, Some(steps), 300).unwrap());
-            let pooled = variance(Schedule::pooled(weights, seen, Some(steps)).unwrap());
-            assert!((merged / exact - 1.0).abs() < 1e-4 && (pooled / exact - 1.0).abs() < 1e-2);
+            let urns = variance(Schedule::urns(weights, seen, Some(steps)).unwrap());
+            assert!((merged / exact - 1.0).abs() < 1e-4 && (urns / exact - 1.0).abs() < 1e-2);
         }
     }
 
@@ -294,6 +294,15 @@ mod tests {
         for seen in [82, 1_000_000_000_000] {
             let [found, _] = totals(Schedule::urns(weights, seen, None).unwrap());
             assert!((found / remaining(weights, seen, None).unwrap() - 1.0).abs() < 1e-4);
+        }
+    }
+
+    #[test]
+    fn urns_are_few_unless_the_weights_barely_have_a_limit() {
+        for (power, most) in [(1.0, 24), (0.67, 80), (0.5002, 8192)] {
+            let urns = Schedule::urns(move |i| (i + 1.0).powf(-power), 1000, None).unwrap();
+            assert!(urns.count() <= most, "{power}: {}", urns.count());
+            assert!(urns.steps().all(|step| step.weight <= 1.0 && step.variance() > 0.0));
         }
     }
 

@@ -5,7 +5,7 @@ use rand::RngExt;
 use super::Family;
 use super::expansion::add_scaled;
 use crate::Result;
-use crate::engine::limit::Schedule;
+use crate::engine::limit::{Recursion, Schedule};
 use crate::engine::{Engine, Path, Purpose};
 use crate::error::require;
 use crate::population::Table;
@@ -25,37 +25,36 @@ pub struct Futures<'a> {
     pub directions: Table<'a>,
 }
 
-impl Futures<'_> {
-    /// Stores each path's coefficients at the `horizon`, or else in the limit.
-    pub fn ends(
-        &self,
-        engine: &mut Engine,
-        horizon: Option<u64>,
-        literal: bool,
-        out: &mut [f64],
-    ) -> Result<()> {
+impl Recursion for Futures<'_> {
+    fn literal(&self, steps: u64) -> Schedule<'_> {
+        Schedule::literal(f64::recip, self.seen, steps)
+    }
+
+    fn shortcut(&self, horizon: Option<u64>) -> Result<Schedule<'_>> {
         let budget = (5 * self.seen).clamp(MERGED_STEPS.0, MERGED_STEPS.1) as usize;
-        let schedule = match horizon {
-            Some(steps) if literal => Schedule::literal(f64::recip, self.seen, steps),
-            _ => Schedule::merged(f64::recip, self.seen, horizon, budget)?,
-        };
+        Schedule::merged(f64::recip, self.seen, horizon, budget)
+    }
+
+    fn ends(&self, engine: &mut Engine, schedule: &Schedule, out: &mut [f64]) -> Result<()> {
         let shape = (out, self.coefficients.len());
-        engine.fill(Purpose::Walk, self.cost(&schedule), shape, |path, end| {
-            self.walk(&schedule, path, end, |_, _| ())
+        engine.fill(Purpose::Walk, self.cost(schedule), shape, |path, end| {
+            self.walk(schedule, path, end, |_, _| ())
         })
     }
 
-    /// Stores, for each path and step, the number of the row that it drew and the response.
-    pub fn simulate(&self, engine: &mut Engine, steps: usize, out: &mut [f64]) -> Result<()> {
-        let schedule = Schedule::literal(f64::recip, self.seen, steps as u64);
-        engine.fill(Purpose::Walk, self.cost(&schedule), (out, 2 * steps), |path, record| {
+    /// An observation is the number of the row that was drawn, and the response.
+    fn record(&self, engine: &mut Engine, schedule: &Schedule, out: &mut [f64]) -> Result<()> {
+        let shape = (out, 2 * schedule.count() as usize);
+        engine.fill(Purpose::Walk, self.cost(schedule), shape, |path, record| {
             let mut slots = record.as_chunks_mut().0.iter_mut();
-            self.walk(&schedule, path, &mut self.coefficients.to_vec(), |row, y| {
+            self.walk(schedule, path, &mut self.coefficients.to_vec(), |row, y| {
                 slots.next().into_iter().for_each(|slot| *slot = [row as f64, y]);
             })
         })
     }
+}
 
+impl Futures<'_> {
     fn cost(&self, schedule: &Schedule) -> f64 {
         schedule.count() as f64 * (30 + self.coefficients.len()) as f64
     }

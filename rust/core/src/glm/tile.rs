@@ -15,6 +15,16 @@ pub struct Column(pub [f64; ROWS]);
 impl Column {
     pub const ZERO: Self = Self([0.0; ROWS]);
 
+    /// Clears the rows of a mask that are `chosen`, and counts them.
+    #[inline]
+    pub fn clear(&mut self, chosen: impl Fn(usize) -> bool) -> usize {
+        let count = (0..ROWS).filter(|&row| chosen(row)).count();
+        if count > 0 {
+            self.0 = std::array::from_fn(|row| self.0[row] * f64::from(!chosen(row)));
+        }
+        count
+    }
+
     #[inline(always)]
     fn get<S: Simd>(&self, simd: S, vector: usize) -> f64x8<S> {
         f64x8::load_array_ref(simd, &self.0.as_chunks().0[vector])
@@ -46,13 +56,15 @@ impl Tile {
         Self { design: vec![Column::ZERO; terms], y: Column::ZERO, rows: 0 }
     }
 
-    /// Appends one row of `source`.
-    pub fn copy_row(&mut self, source: &Self, row: usize) {
-        for (to, from) in self.design.iter_mut().zip(&source.design) {
-            to.0[self.rows] = from.0[row];
+    /// Appends as many of these `rows` of `source` as there is room for, and returns the others.
+    pub fn append<'a>(&mut self, source: &Self, rows: &'a [usize]) -> &'a [usize] {
+        let (taken, rest) = rows.split_at(rows.len().min(ROWS - self.rows));
+        let columns = self.design.iter_mut().zip(&source.design);
+        for (to, from) in columns.chain([(&mut self.y, &source.y)]) {
+            to.0[self.rows..].iter_mut().zip(taken).for_each(|(to, &row)| *to = from.0[row]);
         }
-        self.y.0[self.rows] = source.y.0[row];
-        self.rows += 1;
+        self.rows += taken.len();
+        rest
     }
 
     /// One for each row, and zero past them.

@@ -6,9 +6,8 @@ use fearless_simd::{Level, dispatch, prelude::*};
 use super::operator::{Across, Operator, PATHS};
 use super::urn;
 use crate::Result;
-use crate::engine::{Engine, Path, Purpose, Stream};
+use crate::engine::{Engine, Purpose, Stream, Watch};
 use crate::error::require;
-use crate::numerics::random;
 use crate::numerics::vector::sum;
 use crate::population::Table;
 
@@ -19,10 +18,11 @@ pub struct Converged<'a> {
     /// A row for each bin of the data and a column for each point. Each row's largest entry is one.
     pub likelihoods: Table<'a>,
     pub counts: &'a [f64],
-    /// The urn's further balls, which stand for points of the grid. The iteration starts from them.
+    /// The urn's further balls, which stand for points of the grid. Their shares are the first guess.
     pub prior: &'a [f64],
-    /// Each path stops somewhere in this range, evenly on a logarithmic scale.
-    pub iterations: (usize, usize),
+    /// If given, each path starts from the first guess reweighted by an urn with these balls.
+    pub start_balls: Option<&'a [f64]>,
+    pub iterations: usize,
 }
 
 impl Converged<'_> {
@@ -30,7 +30,8 @@ impl Converged<'_> {
     pub fn ends(&self, engine: &mut Engine, horizon: Option<u64>, out: &mut [f64]) -> Result<()> {
         let (bins, points) = (self.counts.len(), self.prior.len());
         require!(
-            (self.likelihoods.rows(), self.likelihoods.columns()) == (bins, points),
+            (self.likelihoods.rows(), self.likelihoods.columns()) == (bins, points)
+                && self.start_balls.is_none_or(|balls| balls.len() == points),
             "the likelihoods do not fit the bins and the grid"
         );
         // A lone observation's bin keeps a likelihood near 1/n, so this much cannot matter.
@@ -39,21 +40,24 @@ impl Converged<'_> {
             self.likelihoods.row(bin)[point]
         });
         let balls = [self.counts, self.prior].concat();
-        let cost = operator.cost() * self.iterations.1 as f64 + 10.0 * balls.len() as f64;
+        let cost = operator.cost() * self.iterations as f64 + 10.0 * balls.len() as f64;
         engine.fill_blocks(Purpose::Jump, cost, PATHS, (out, points), |paths, rows| {
             let (mut shares, mut drawn) = (Across::zeros(bins), vec![0.0; balls.len()]);
-            let (mut observed, mut stops) = ([0.0; PATHS], [0; PATHS]);
+            let (mut mixing, mut observed) = (Across::zeros(points), [0.0; PATHS]);
             for (lane, (path, row)) in paths.iter_mut().zip(rows.chunks_mut(points)).enumerate() {
-                stops[lane] = self.stop(&mut path.rng);
                 urn::shares(&balls, horizon, &mut path.rng, &mut drawn);
                 observed[lane] = sum(&drawn[..bins]);
                 for (share, value) in shares.iter_mut().zip(&drawn[..bins]) {
                     share.0[lane] = (value / observed[lane]) as f32;
                 }
+                self.start(&mut path.rng, row);
+                for (mass, &first) in mixing.iter_mut().zip(&*row) {
+                    mass.0[lane] = FAINTEST.max(first as f32);
+                }
                 row.copy_from_slice(&drawn[bins..]);
             }
             if bins > 0 {
-                let mixing = self.settle(&operator, &shares, stops, &paths[0])?;
+                self.settle(&operator, &shares, &mut mixing, paths[0].watch)?;
                 for (lane, row) in rows.chunks_mut(points).enumerate() {
                     let masses = mixing[..points].iter().map(|mass| f64::from(mass.0[lane]));
                     let factor = observed[lane] / masses.clone().sum::<f64>();
@@ -64,36 +68,35 @@ impl Converged<'_> {
         })
     }
 
-    fn stop(&self, rng: &mut Stream) -> usize {
-        let (fewest, most) = (self.iterations.0.max(1) as f64, self.iterations.1.max(1) as f64);
-        (fewest * (most / fewest).powf(random::uniform(rng))).round() as usize
+    fn start(&self, rng: &mut Stream, out: &mut [f64]) {
+        if let Some(balls) = self.start_balls {
+            urn::limit(balls, rng, out);
+            for ((share, balls), prior) in out.iter_mut().zip(balls).zip(self.prior) {
+                *share *= prior / balls;
+            }
+        } else {
+            out.copy_from_slice(self.prior);
+        }
+        urn::normalise(out);
     }
 
     fn settle(
         &self,
         operator: &Operator,
         shares: &[Across],
-        stops: [usize; PATHS],
-        path: &Path,
-    ) -> Result<Vec<Across>> {
-        let (mut mixing, total) = (Across::zeros(self.prior.len()), sum(self.prior));
-        for (mass, balls) in mixing.iter_mut().zip(self.prior) {
-            mass.0.fill(FAINTEST.max((balls / total) as f32));
-        }
-        let (mut ahead, mut factors, mut predicted) =
-            (mixing.clone(), mixing.clone(), shares.to_vec());
-        let mut ends = mixing.clone();
-        for iteration in 0..stops.into_iter().max().unwrap_or(0) {
-            path.watch.check()?;
+        mixing: &mut [Across],
+        watch: &Watch,
+    ) -> Result<()> {
+        let (mut ahead, mut factors) = (mixing.to_vec(), mixing.to_vec());
+        let mut predicted = shares.to_vec();
+        for iteration in 0..self.iterations {
+            watch.check()?;
             operator.predict(&ahead, &mut predicted);
             operator.pull(shares, &mut predicted, &mut factors);
             let momentum = iteration as f32 / (iteration + 3) as f32;
-            dispatch!(Level::new(), simd => advance(simd, &factors, momentum, &mut mixing, &mut ahead));
-            for lane in (0..PATHS).filter(|&lane| stops[lane] == iteration + 1) {
-                ends.iter_mut().zip(&mixing).for_each(|(end, mass)| end.0[lane] = mass.0[lane]);
-            }
+            dispatch!(Level::new(), simd => advance(simd, &factors, momentum, mixing, &mut ahead));
         }
-        Ok(ends)
+        Ok(())
     }
 }
 

@@ -5,11 +5,14 @@
 use super::operator::{Across, Operator, PATHS};
 use super::{read, urn};
 use crate::Result;
-use crate::engine::limit::{Schedule, Step};
+use crate::engine::limit::{Recursion, Schedule, Step};
 use crate::engine::{Engine, Path, Purpose};
 use crate::error::require;
 use crate::numerics::{random, vector};
 use crate::population::Table;
+
+/// The noise of so many draws is lost in single precision.
+const ENDLESS: f64 = 1e15;
 
 /// A sequence of weights, as a power law between its values at some steps, which ascend.
 #[derive(Clone, Copy)]
@@ -50,30 +53,25 @@ struct Tables {
     by_cell: Vec<f64>,
 }
 
-impl Newton<'_> {
-    /// Stores each path's mixing distribution at the `horizon`, or else in the limit.
-    pub fn ends(
-        &self,
-        engine: &mut Engine,
-        horizon: Option<u64>,
-        literal: bool,
-        out: &mut [f64],
-    ) -> Result<()> {
-        let weights = |step| self.weights.at(step);
-        let schedule = match horizon {
-            Some(steps) if literal => Schedule::literal(weights, self.seen, steps),
-            _ => Schedule::pooled(weights, self.seen, horizon)?,
-        };
-        let (tables, points) = (self.tables()?, self.mixing.len());
-        let pools = if literal { 0 } else { schedule.steps().filter(pooled).count() };
+impl Recursion for Newton<'_> {
+    fn literal(&self, steps: u64) -> Schedule<'_> {
+        Schedule::literal(|step| self.weights.at(step), self.seen, steps)
+    }
+
+    fn shortcut(&self, horizon: Option<u64>) -> Result<Schedule<'_>> {
+        Schedule::urns(|step| self.weights.at(step), self.seen, horizon)
+    }
+
+    fn ends(&self, engine: &mut Engine, schedule: &Schedule, out: &mut [f64]) -> Result<()> {
+        let (tables, points, pools) = (self.tables()?, self.mixing.len(), schedule.shortcuts());
         let cells = if pools > 0 { tables.cells } else { 0 };
         let operator = Operator::new((cells, points), 1e-9, |cell, at| self.chances.row(at)[cell]);
-        let cost = self.cost(&schedule) + pools as f64 * (operator.cost() + 10.0 * cells as f64);
+        let cost = self.cost(schedule) + pools as f64 * (operator.cost() + 50.0 * cells as f64);
         engine.fill_blocks(Purpose::Walk, cost, PATHS, (out, points), |paths, rows| {
             rows.chunks_mut(points).for_each(|row| row.copy_from_slice(self.mixing));
             for step in schedule.steps() {
                 paths[0].watch.check()?;
-                if pooled(&step) {
+                if step.concentration > 0.0 {
                     pool(&operator, cells, step, paths, rows);
                 } else {
                     for (path, row) in paths.iter_mut().zip(rows.chunks_mut(points)) {
@@ -85,12 +83,10 @@ impl Newton<'_> {
         })
     }
 
-    /// Stores, for each path and step, the point that it drew and the observation's level in that
-    /// point's law. These are the paths that `ends` takes literally.
-    pub fn simulate(&self, engine: &mut Engine, steps: usize, out: &mut [f64]) -> Result<()> {
-        let schedule = Schedule::literal(|step| self.weights.at(step), self.seen, steps as u64);
-        let tables = self.tables()?;
-        engine.fill(Purpose::Walk, self.cost(&schedule), (out, 2 * steps), |path, record| {
+    /// An observation is the point that was drawn, and its level in that point's law.
+    fn record(&self, engine: &mut Engine, schedule: &Schedule, out: &mut [f64]) -> Result<()> {
+        let (tables, shape) = (self.tables()?, (out, 2 * schedule.count() as usize));
+        engine.fill(Purpose::Walk, self.cost(schedule), shape, |path, record| {
             let mut mixing = self.mixing.to_vec();
             for (step, slot) in schedule.steps().zip(record.as_chunks_mut().0) {
                 path.watch.check()?;
@@ -99,7 +95,9 @@ impl Newton<'_> {
             Ok(())
         })
     }
+}
 
+impl Newton<'_> {
     fn cost(&self, schedule: &Schedule) -> f64 {
         schedule.count() as f64 * (80 + self.mixing.len() / 2) as f64
     }
@@ -129,11 +127,7 @@ impl Tables {
     }
 }
 
-fn pooled(step: &Step) -> bool {
-    step.concentration > 0.0
-}
-
-/// Averages the update over a Dirichlet process around each path's prediction.
+/// Averages the update over the draws of an urn around each path's prediction.
 fn pool(operator: &Operator, cells: usize, step: Step, paths: &mut [Path], rows: &mut [f64]) {
     let points = rows.len() / paths.len();
     let (mut mixing, mut predicted) = (Across::zeros(points), Across::zeros(cells));
@@ -147,7 +141,11 @@ fn pool(operator: &Operator, cells: usize, step: Step, paths: &mut [Path], rows:
         for (balls, chance) in balls.iter_mut().zip(&predicted) {
             *balls = step.concentration * f64::from(chance.0[lane]);
         }
-        urn::shares(&balls, None, &mut path.rng, &mut drawn);
+        urn::limit(&balls, &mut path.rng, &mut drawn);
+        if step.draws < ENDLESS {
+            random::multinomial(step.draws, &mut drawn, &mut path.rng);
+            urn::normalise(&mut drawn);
+        }
         for (to, &share) in shares.iter_mut().zip(&drawn) {
             to.0[lane] = if share > 1e-20 { share as f32 } else { 0.0 };
         }
@@ -158,6 +156,6 @@ fn pool(operator: &Operator, cells: usize, step: Step, paths: &mut [Path], rows:
         for (mass, factor) in row.iter_mut().zip(&factors) {
             *mass *= 1.0 - step.weight + step.weight * f64::from(factor.0[lane]);
         }
-        urn::scale(row, vector::sum(row).recip());
+        urn::normalise(row);
     }
 }

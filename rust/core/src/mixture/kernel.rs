@@ -64,8 +64,8 @@ impl Kernel {
         require!(data.columns() == 2 && out.len() == data.rows() * self.points, "wrong shapes");
         let mut logs = vec![[0.0; 8]; self.terms.len()];
         for (index, row) in out.chunks_exact_mut(self.points).enumerate() {
-            let shared =
-                dispatch!(Level::new(), simd => self.fill(simd, data.row(index), &mut logs));
+            dispatch!(Level::new(), simd => self.fill(simd, data.row(index), &mut logs));
+            let shared = self.shared(data.row(index));
             for (to, log) in row.iter_mut().zip(logs.as_flattened()) {
                 *to = log + shared;
             }
@@ -100,26 +100,38 @@ impl Kernel {
         Ok(evidence)
     }
 
-    /// Stores the part of the log density that varies with the point, and returns the rest.
+    /// Stores the part of the log density that varies with the point, and returns its largest value.
     #[inline(always)]
     fn fill<S: Simd>(&self, simd: S, observation: &[f64], logs: &mut [[f64; 8]]) -> f64 {
         let (x, size) = (observation[0], observation[1]);
+        let mut highest = f64x8::splat(simd, f64::NEG_INFINITY);
         if let Family::Normal = self.family {
-            let factor = size.recip();
-            for (log, [location, precision, height]) in logs.iter_mut().zip(&self.terms) {
-                let z = (load(simd, location) - x) * (load(simd, precision) * factor);
-                z.mul_add(z * -0.5, load(simd, height)).store_array(log);
+            let factor = -0.5 / size / size;
+            for (slots, [location, precision, height]) in logs.iter_mut().zip(&self.terms) {
+                let z = (load(simd, location) - x) * load(simd, precision);
+                let log = (z * z).mul_add(factor, load(simd, height));
+                log.store_array(slots);
+                highest = highest.max(log);
             }
-            return -(size * TAU.sqrt()).ln();
+        } else {
+            let rest = if let Family::Poisson = self.family { size } else { size - x };
+            for (slots, [first, second, _]) in logs.iter_mut().zip(&self.terms) {
+                let log = load(simd, first).mul_add(x, load(simd, second) * rest);
+                log.store_array(slots);
+                highest = highest.max(log);
+            }
         }
-        let (rest, shared) = match self.family {
-            Family::Poisson => (size, x * size.ln()),
-            _ => (size - x, ln_gamma(size + 1.0) - ln_gamma(size - x + 1.0)),
-        };
-        for (log, [first, second, _]) in logs.iter_mut().zip(&self.terms) {
-            load(simd, first).mul_add(x, load(simd, second) * rest).store_array(log);
+        highest.reduce_max()
+    }
+
+    /// The rest of the log density.
+    fn shared(&self, observation: &[f64]) -> f64 {
+        let (x, size) = (observation[0], observation[1]);
+        match self.family {
+            Family::Normal => -(size * TAU.sqrt()).ln(),
+            Family::Poisson => x * size.ln() - ln_gamma(x + 1.0),
+            Family::Binomial => ln_gamma(size + 1.0) - ln_gamma(size - x + 1.0) - ln_gamma(x + 1.0),
         }
-        shared - ln_gamma(x + 1.0)
     }
 }
 
@@ -142,21 +154,18 @@ fn steps<S: Simd>(
     weights: &[f64],
     watch: &Watch,
 ) -> Result<f64> {
-    let (mut row, mut evidence) = (vec![[0.0; 8]; mixing.len()], 0.0);
+    let mut row = vec![[0.0; 8]; mixing.len()];
+    let (mut evidence, mut totals) = (0.0, Vec::with_capacity(weights.len()));
     for (index, &weight) in weights.iter().enumerate() {
         watch.check()?;
-        if let Some(kernel) = kernel {
-            evidence += kernel.fill(simd, data.row(index), &mut row);
+        let highest = if let Some(kernel) = kernel {
+            kernel.fill(simd, data.row(index), &mut row)
         } else {
             let (given, padding) = row.as_flattened_mut().split_at_mut(data.columns());
             given.copy_from_slice(data.row(index));
             padding.fill(f64::NEG_INFINITY);
-        }
-        let mut highest = f64x8::splat(simd, f64::NEG_INFINITY);
-        for logs in &row {
-            highest = highest.max(load(simd, logs));
-        }
-        let highest = highest.reduce_max();
+            given.iter().copied().fold(f64::NEG_INFINITY, f64::max)
+        };
         let mut total = f64x8::splat(simd, 0.0);
         for (slots, masses) in row.iter_mut().zip(&*mixing) {
             let joint = exp(simd, load(simd, slots) - highest) * load(simd, masses);
@@ -164,12 +173,15 @@ fn steps<S: Simd>(
             total += joint;
         }
         let total = total.reduce_sum();
-        evidence += highest + total.ln();
+        evidence += highest;
+        totals.push(total);
         for (masses, joint) in mixing.iter_mut().zip(&row) {
             let old = load(simd, masses);
             let new = load(simd, joint).mul_add(weight / total, old * (1.0 - weight));
             new.max(old.min(FAINTEST)).store_array(masses);
         }
     }
-    Ok(evidence)
+    // A call of a scalar function inside the loop would empty the vector registers.
+    let shared = |index| kernel.map_or(0.0, |kernel| kernel.shared(data.row(index)));
+    Ok(totals.iter().enumerate().fold(evidence, |sum, (at, total)| sum + total.ln() + shared(at)))
 }

@@ -47,17 +47,35 @@ impl Strips {
     #[inline(always)]
     fn times<S: Simd>(&self, simd: S, input: &[Across], out: &mut [Across]) {
         for (strip, out) in self.0.iter().zip(out.as_chunks_mut::<STRIP>().0) {
-            let mut totals = [f32x16::splat(simd, 0.0); STRIP];
-            for (column, entries) in strip {
-                let values = input[*column as usize].get(simd);
-                for row in 0..STRIP {
-                    totals[row] = values.mul_add(entries[row], totals[row]);
-                }
-            }
-            for row in 0..STRIP {
-                totals[row].store_array(&mut out[row].0);
+            // Narrower registers cannot hold the totals of a whole strip.
+            if size_of::<S::f32s>() == size_of::<Across>() {
+                rows::<S, STRIP>(simd, strip, 0, input, out);
+            } else {
+                rows::<S, { STRIP / 2 }>(simd, strip, 0, input, out);
+                rows::<S, { STRIP / 2 }>(simd, strip, STRIP / 2, input, out);
             }
         }
+    }
+}
+
+/// Stores the products of `N` rows of a `strip`, from the `first` on.
+#[inline(always)]
+fn rows<S: Simd, const N: usize>(
+    simd: S,
+    strip: &[(u32, [f32; STRIP])],
+    first: usize,
+    input: &[Across],
+    out: &mut [Across; STRIP],
+) {
+    let mut totals = [f32x16::splat(simd, 0.0); N];
+    for (column, entries) in strip {
+        let values = input[*column as usize].get(simd);
+        for row in 0..N {
+            totals[row] = values.mul_add(entries[first + row], totals[row]);
+        }
+    }
+    for row in 0..N {
+        totals[row].store_array(&mut out[first + row].0);
     }
 }
 

@@ -23,18 +23,24 @@ pub fn means(engine: &mut Engine, mixings: Table, functions: Table, out: &mut [f
 }
 
 /// Stores, for each path and each observation's row of `likelihoods`, a point from its posterior.
+///
+/// With the chance in `doubts`, the observation's prior is the first `guess` and not the path's own.
 pub fn origins(
     engine: &mut Engine,
     mixings: Table,
     likelihoods: Table,
+    (guess, doubts): (&[f64], &[f64]),
     out: &mut [f64],
 ) -> Result<()> {
     let width = check(mixings, likelihoods, out)?;
+    require!((guess.len(), doubts.len()) == (mixings.columns(), width), "wrong shapes");
     let cost = (width * (20 + mixings.columns())) as f64;
     engine.fill(Purpose::Sweep, cost, (out, width), |path, row| {
-        let (mixing, mut joint) = (mixings.row(path.slot), vec![0.0; mixings.columns()]);
+        let mut joint = vec![0.0; mixings.columns()];
         for (index, point) in row.iter_mut().enumerate() {
             path.watch.check()?;
+            let doubted = random::uniform(&mut path.rng) < doubts[index];
+            let mixing = if doubted { guess } else { mixings.row(path.slot) };
             for ((to, mass), likelihood) in joint.iter_mut().zip(mixing).zip(likelihoods.row(index))
             {
                 *to = (mass + 1e-100) * likelihood;
@@ -58,6 +64,14 @@ pub fn sample(engine: &mut Engine, mixings: Table, steps: usize, out: &mut [f64]
             let point = random::locate(&cumulative, random::uniform(&mut path.rng));
             *slot = [point as f64, level(&mut path.rng)];
         }
+        Ok(())
+    })
+}
+
+/// Replaces each path's `masses` of some cells by how many of `steps` observations fall in each.
+pub fn tally(engine: &mut Engine, steps: u64, masses: &mut [f64], cells: usize) -> Result<()> {
+    engine.fill(Purpose::Walk, 40.0 * cells as f64, (masses, cells), |path, row| {
+        random::multinomial(steps as f64, row, &mut path.rng);
         Ok(())
     })
 }

@@ -7,6 +7,16 @@ use crate::numerics::{random, vector};
 
 /// Stores each cell's share of an urn that starts with `balls`, at the `horizon` or in the limit.
 pub fn shares(balls: &[f64], horizon: Option<u64>, rng: &mut Stream, out: &mut [f64]) {
+    limit(balls, rng, out);
+    if let Some(steps) = horizon {
+        random::multinomial(steps as f64, out, rng);
+        out.iter_mut().zip(balls).for_each(|(drawn, balls)| *drawn += balls);
+        normalise(out);
+    }
+}
+
+/// Stores a Dirichlet(`balls`) draw.
+pub fn limit(balls: &[f64], rng: &mut Stream, out: &mut [f64]) {
     let key = Key::new(rng);
     let logs: Vec<_> =
         balls.chunks(RUN).map(|run| random::log_gamma(vector::sum(run), rng)).collect();
@@ -20,13 +30,13 @@ pub fn shares(balls: &[f64], horizon: Option<u64>, rng: &mut Stream, out: &mut [
             }
         }
     }
-    if let Some(steps) = horizon {
-        random::multinomial(steps as f64, out, rng);
-        out.iter_mut().zip(balls).for_each(|(drawn, balls)| *drawn += balls);
-    }
-    scale(out, vector::sum(out).recip());
+    normalise(out);
 }
 
-pub fn scale(values: &mut [f64], factor: f64) {
+pub fn normalise(values: &mut [f64]) {
+    scale(values, vector::sum(values).recip());
+}
+
+fn scale(values: &mut [f64], factor: f64) {
     values.iter_mut().for_each(|value| *value *= factor);
 }

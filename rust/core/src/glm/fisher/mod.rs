@@ -91,18 +91,11 @@ impl Fisher {
         }
     }
 
-    /// Learns from all the rows there are. If their order defeats the stream, solves in batch.
-    pub fn fit(mut self, x: Table, y: &[f64], watch: &Watch) -> Result<Self> {
-        let mut streamed = self.clone();
-        if streamed.learn(x, y, watch).is_ok()
-            && (streamed.retired.likelihood.weight == 0.0 || !streamed.estimate(watch)?.stale)
-        {
-            return Ok(streamed);
-        }
+    /// Adds rows, none of which retires before all are solved for. Their order cannot matter.
+    pub fn learn_in_batch(&mut self, x: Table, y: &[f64], watch: &Watch) -> Result<()> {
         self.due = usize::MAX;
         self.learn(x, y, watch)?;
-        self.advance(true, watch)?;
-        Ok(self)
+        self.advance(true, watch)
     }
 
     /// Rough nanoseconds to learn more `rows`, or to estimate.
@@ -173,30 +166,32 @@ impl Fisher {
         for (spread, column) in self.spread.iter_mut().zip(&tile.design) {
             *spread += dot(&column.0, &column.0);
         }
-        self.sift(Arc::new(tile), self.settled());
+        self.sift(Arc::new(tile), self.settled(), false);
     }
 
     /// Retires the rows whose predictors have a variance below `limit`, and holds the others.
-    fn sift(&mut self, tile: Arc<Tile>, limit: f64) {
+    /// Unless it must be `thrifty` with memory, it may hold some that could retire.
+    fn sift(&mut self, tile: Arc<Tile>, limit: f64, thrifty: bool) {
         if self.root.is_empty() {
             return self.held.push(tile);
         }
-        let (variances, mut settled) = (tile.norms(&self.root), tile.present());
-        let mut fit = tile.fit(self.family, &self.coefficients, &settled);
+        let variances = tile.norms(&self.root);
         // A Gaussian likelihood is its own quadratic.
         let curved = if self.family == Family::Gaussian { 0.0 } else { self.dispersion };
-        let doubtful = |row: usize| {
-            (curved * variances.0[row] > limit) | (fit.weight.0[row] * variances.0[row] > LEVERAGE)
-        };
-        if (0..ROWS).fold(false, |any, row| any | doubtful(row)) {
-            for row in (0..ROWS).filter(|&row| doubtful(row)) {
-                settled.0[row] = 0.0;
-            }
-            if !settled.0.contains(&1.0) {
-                return self.hold(tile, &settled);
-            }
+        let mut settled = tile.present();
+        let mut doubtful = settled.clear(|row| curved * variances.0[row] > limit);
+        // Copying the others would cost more than a few retired rows save.
+        if 2 * doubtful > tile.rows && tile.rows == ROWS && !thrifty {
+            return self.hold_all(tile);
+        }
+        let mut fit = tile.fit(self.family, &self.coefficients, &settled);
+        let leveraged = settled.clear(|row| fit.weight.0[row] * variances.0[row] > LEVERAGE);
+        if leveraged > 0 {
             fit = tile.fit(self.family, &self.coefficients, &settled);
-            self.hold(tile.clone(), &settled);
+            doubtful += leveraged;
+        }
+        if doubtful > 0 {
+            self.hold(&tile, &settled);
         }
         self.retired.likelihood.add(&tile, &fit);
         if self.family != Family::Logistic {
@@ -205,24 +200,31 @@ impl Fisher {
         }
     }
 
-    fn hold(&mut self, tile: Arc<Tile>, settled: &Column) {
-        if tile.rows == ROWS && !settled.0.contains(&1.0) {
-            let partial = self.held.pop_if(|last| last.rows < ROWS);
-            return self.held.extend([tile].into_iter().chain(partial));
+    /// Only the last of the held tiles may have room.
+    fn hold_all(&mut self, tile: Arc<Tile>) {
+        let partial = self.held.pop_if(|last| last.rows < ROWS);
+        self.held.extend([tile].into_iter().chain(partial));
+    }
+
+    fn hold(&mut self, tile: &Tile, settled: &Column) {
+        let (mut rows, mut count) = ([0; ROWS], 0);
+        for row in 0..tile.rows {
+            rows[count] = row;
+            count += usize::from(settled.0[row] == 0.0);
         }
-        for row in (0..tile.rows).filter(|&row| settled.0[row] == 0.0) {
-            if self.held.last().is_none_or(|last| last.rows == ROWS) {
-                self.held.push(Arc::new(Tile::new(self.spread.len())));
-            }
-            let last = self.held.len() - 1;
-            Arc::make_mut(&mut self.held[last]).copy_row(&tile, row);
+        let mut rows = &rows[..count];
+        while !rows.is_empty() {
+            let last = self.held.pop_if(|last| last.rows < ROWS);
+            let mut last = last.unwrap_or_else(|| Arc::new(Tile::new(self.spread.len())));
+            rows = Arc::make_mut(&mut last).append(tile, rows);
+            self.held.push(last);
         }
     }
 
-    fn sift_held(&mut self, limit: f64, watch: &Watch) -> Result<()> {
+    fn sift_held(&mut self, limit: f64, thrifty: bool, watch: &Watch) -> Result<()> {
         for tile in std::mem::take(&mut self.held) {
             watch.check()?;
-            self.sift(tile, limit);
+            self.sift(tile, limit, thrifty);
         }
         // Waiting for as many rows as are held keeps the total work linear.
         self.due = self.rows + BLOCK.max(self.held.len() * ROWS);
@@ -235,12 +237,12 @@ impl Fisher {
         self.retired = self.retired_at(&coefficients);
         (self.coefficients, self.root) = (coefficients, root);
         self.dispersion = self.dispersion_of(&total);
-        self.sift_held(self.settled(), watch)
+        self.sift_held(self.settled(), false, watch)
     }
 
     fn make_room(&mut self, watch: &Watch) -> Result<()> {
         let terms = self.spread.len();
-        let mut limit = self.settled();
+        let mut limit = self.settled() / 2.0;
         while self.held.len() * ROWS > (MOST_HELD / terms).max(64 * terms) {
             require!(
                 limit < BARELY_SETTLED,
@@ -250,7 +252,7 @@ impl Fisher {
                 self.rows
             );
             limit = BARELY_SETTLED.min(2.0 * limit);
-            self.sift_held(limit, watch)?;
+            self.sift_held(limit, true, watch)?;
         }
         Ok(())
     }
