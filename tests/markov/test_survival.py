@@ -96,6 +96,20 @@ def test_without_censoring_it_is_the_dirichlet_process(base, size):
     assert_allclose([law.mean(), law.var()], [expected.mean(), expected.var()], rtol=1e-3)
 
 
+@pytest.mark.parametrize("precision", [0.3, 4, 60])
+def test_many_light_cells_multiply_to_the_priors_beta_law(precision):
+    base, times = stats.expon(), np.array([0.2, 1.5])
+    # A mean needs every cell.
+    targets = {"S": ft.Survival(times), "mean": ft.RestrictedMean(1)}
+    curves = ft.BetaStacy(precision, base).posterior(targets, draws=10_000, rng=18)["S"].draws
+    for alive, draws in zip(base.sf(times), curves.T, strict=True):
+        law = stats.beta(precision * alive, precision * (1 - alive))
+        assert_law(
+            draws.clip(1e-9, 1 - 1e-9),
+            lambda x, law=law: np.where(x > 1 - 1e-9, 1, law.cdf(x) * (x > 1e-9)),
+        )
+
+
 def test_discrete_hazards_are_independent_betas():
     base, times = stats.geom(0.2), np.arange(1, 6)
     curves = (

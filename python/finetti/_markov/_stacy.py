@@ -14,6 +14,7 @@ from finetti._markov._cells import Bootstrap, Cells, Smoothed
 from finetti._markov._next_lifetime import NextLifetime
 from finetti._markov._risks import Risks
 from finetti._markov._survival_targets import LEVELS, LIMITS, POINTS, Question, Survival
+from finetti._matrices import square_root
 from finetti._posterior import Part
 from finetti._predictive import Predictive
 from finetti._rule import Answer, BaseRule, Request
@@ -246,11 +247,8 @@ def _gaussian(cells: Cells, readings: list[Array], job: Job) -> tuple[Array, tup
             "no quantiles; use method='auto'"
         )
     mean, covariance = _survival_targets.moments(cells, points, limits)
-    sd = np.sqrt(covariance.diagonal())
-    scale = np.where(sd > 0, sd, 1)
-    values, vectors = np.linalg.eigh(covariance / scale / scale[:, None])
-    out = job.generator().standard_normal(out=allocate((job.paths, len(mean)), _FEWER))
-    return mean + sd * (out @ (vectors * np.sqrt(values.clip(min=0))).T), (mean, sd)
+    noise = job.generator().standard_normal(out=allocate((job.paths, len(mean)), _FEWER))
+    return mean + noise @ square_root(covariance).T, (mean, np.sqrt(covariance.diagonal()))
 
 
 def _notes(risks: Risks, urns: Bootstrap | Smoothed, parts: list[Part]) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 //! The beta-Stacy urns.
 
-use finetti_core::markov::survival::{Hazards, Population, Readings, Subjects};
+use finetti_core::markov::survival::{Hazards, Readings, Subjects};
 use numpy::PyUntypedArrayMethods;
 use pyo3::prelude::*;
 
@@ -33,16 +33,17 @@ pub fn survival_read(
 ) -> PyResult<()> {
     let ([times, dying, outliving], out) = (cells.slices()?, out.as_slice_mut()?);
     let [points, limits, levels] = readings;
-    let population = match &subjects {
-        Some((deaths, joining, literal)) => {
-            let subjects = Subjects { deaths: deaths.as_slice()?, joining: joining.as_slice()? };
-            if *literal { Population::Literal(subjects) } else { Population::Jumped(subjects) }
-        }
-        None => Population::Limit,
+    let subjects = match &subjects {
+        Some((deaths, joining, literal)) => Some(Subjects {
+            deaths: deaths.as_slice()?,
+            joining: joining.as_slice()?,
+            literal: *literal,
+        }),
+        None => None,
     };
     run.detached(py, |engine| {
         let readings = Readings { points, limits, levels };
-        Hazards::new(times, dying, outliving)?.read(engine, &readings, population, out)
+        Hazards::new(times, dying, outliving)?.read(engine, &readings, subjects, out)
     })
 }
 

@@ -3,6 +3,7 @@
 pub mod dirichlet;
 pub mod exp;
 pub mod lanes;
+pub mod polya;
 pub mod random;
 pub mod special;
 pub mod stable;

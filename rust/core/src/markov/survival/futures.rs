@@ -1,6 +1,6 @@
 //! The futures of the urns: limiting curves, finite populations, and single lifetimes.
 
-use rustc_hash::FxHashMap;
+use rand::RngExt;
 
 use super::curve::compound;
 use super::readings::Tracker;
@@ -10,7 +10,7 @@ use crate::engine::{Engine, Path, Purpose};
 use crate::error::require;
 use crate::numerics::dirichlet::{RUN, Run};
 use crate::numerics::lanes::Key;
-use crate::numerics::random;
+use crate::numerics::{polya, random, vector};
 
 /// The subjects of a finite population.
 #[derive(Clone, Copy)]
@@ -19,38 +19,32 @@ pub struct Subjects<'a> {
     pub deaths: &'a [f64],
     /// How many have their fate still to draw from each cell on, and lastly from past the end.
     pub joining: &'a [f64],
-}
-
-#[derive(Clone, Copy)]
-pub enum Population<'a> {
-    Limit,
-    /// Draws each cell's hazard, then its deaths.
-    Jumped(Subjects<'a>),
-    /// Draws a ball for each subject in each cell that it reaches.
-    Literal(Subjects<'a>),
+    /// Whether to reinforce the urns subject by subject, where a jump would be quicker.
+    pub literal: bool,
 }
 
 impl Hazards<'_> {
+    /// Stores the readings of each path's limiting curve, or of the curve of some `subjects`.
     pub fn read(
         &self,
         engine: &mut Engine,
         readings: &Readings,
-        population: Population,
+        subjects: Option<Subjects>,
         out: &mut [f64],
     ) -> Result<()> {
         let cells = self.times.len();
         let gaps: Vec<_> =
             self.times.iter().zip([0.0].iter().chain(self.times)).map(|(a, b)| a - b).collect();
-        let (mut size, mut cost) = (0.0, self.cost() + 5.0 * readings.width() as f64);
-        if let Population::Jumped(subjects) | Population::Literal(subjects) = population {
+        let (mut size, mut cost) = (0.0, self.cost());
+        if let Some(Subjects { deaths, joining, literal }) = subjects {
             require!(
-                subjects.deaths.len() == cells && subjects.joining.len() == cells + 1,
+                deaths.len() == cells && joining.len() == cells + 1,
                 "the subjects do not fit the cells"
             );
-            size = subjects.deaths.iter().chain(subjects.joining).sum();
-            let literal = matches!(population, Population::Literal(_));
-            cost += cells as f64 * if literal { size } else { 50.0 };
+            size = deaths.iter().chain(joining).sum();
+            cost = 20.0 * cells as f64 + if literal { 30.0 * size } else { 0.0 };
         }
+        cost += 5.0 * readings.width() as f64;
         engine.fill(Purpose::Jump, cost, (out, readings.width()), |path, out| {
             let key = Key::new(&mut path.rng);
             let mut tracker = Tracker::new(readings, self.times, &gaps, out);
@@ -61,18 +55,15 @@ impl Hazards<'_> {
                     break;
                 }
                 let curve = &mut buffer.0[..RUN.min(cells - first)];
-                self.chances(&key, run, curve);
-                if let Population::Jumped(subjects) | Population::Literal(subjects) = population {
+                if let Some(subjects) = subjects {
                     for (cell, slot) in (first..).zip(curve.iter_mut()) {
                         open += subjects.joining[cell];
-                        let deaths = match population {
-                            Population::Literal(_) => self.draw_balls(cell, open, path)?,
-                            _ => random::binomial(open, 1.0 - *slot, &mut path.rng),
-                        };
+                        let deaths = self.deaths(cell, open, subjects.literal, path)?;
                         (open, alive) = (open - deaths, alive - deaths - subjects.deaths[cell]);
                         *slot = alive / size;
                     }
                 } else {
+                    self.chances(&key, run, curve, &mut path.rng);
                     compound(tracker.alive, curve);
                 }
                 tracker.pass(curve);
@@ -82,45 +73,59 @@ impl Hazards<'_> {
         })
     }
 
-    /// The deaths among `subjects` who each draw a ball from a cell's urn, and return it doubled.
-    fn draw_balls(&self, cell: usize, subjects: f64, path: &mut Path) -> Result<f64> {
-        let (dying, mut deaths) = (self.dying[cell], 0.0);
-        let total = dying + self.outliving[cell];
-        for earlier in 0..subjects as u64 {
-            path.watch.check()?;
-            let position = random::uniform(&mut path.rng) * (total + earlier as f64);
-            deaths += f64::from(position < dying + deaths);
+    fn urn(&self, cell: usize) -> [f64; 2] {
+        [self.dying[cell], self.outliving[cell]]
+    }
+
+    #[inline]
+    fn deaths(&self, cell: usize, subjects: f64, literal: bool, path: &mut Path) -> Result<f64> {
+        if literal {
+            polya::walk(self.urn(cell), subjects, random::exponential(&mut path.rng), path)
+        } else {
+            polya::count(self.urn(cell), subjects, path)
         }
-        Ok(deaths)
     }
 
     /// Stores each future lifetime as its cell, plus a uniform fraction that places it within a
     /// cell of a continuous base. Outliving every cell gives their number.
+    ///
+    /// A path's subjects go through the urns together and are then shuffled, which their
+    /// exchangeability allows. They skip the cells in which none of them can die.
     pub fn simulate(&self, engine: &mut Engine, (out, steps): (&mut [f64], usize)) -> Result<()> {
-        let cost = self.cost() + 60.0 * steps as f64;
-        engine.fill(Purpose::Walk, cost, (out, steps), |path, out| {
-            let (key, mut alive) = (Key::new(&mut path.rng), 1.0);
-            let mut curve = vec![0.0; self.times.len()];
-            for (run, curve) in curve.chunks_mut(RUN).enumerate() {
-                self.chances(&key, run, curve);
-                compound(alive, curve);
-                alive = curve[curve.len() - 1];
+        let rates = self.dying.iter().zip(self.outliving).map(|(a, b)| (a / b).ln_1p());
+        let mut before: Vec<_> = [0.0].into_iter().chain(rates).collect();
+        vector::accumulate(&mut before);
+        engine.fill(Purpose::Walk, 80.0 * steps as f64, (out, steps), |path, out| {
+            let (mut cell, mut dead) = (0, 0);
+            out.fill(self.times.len() as f64);
+            while dead < steps && cell < self.times.len() {
+                let open = (steps - dead) as f64;
+                let reach = before[cell] + random::exponential(&mut path.rng) / open;
+                cell += before[cell + 1..].partition_point(|&end| end <= reach);
+                if cell < self.times.len() {
+                    let wait = (reach - before[cell]) * open;
+                    let deaths = polya::walk(self.urn(cell), open, wait, path)? as usize;
+                    self.place(cell, &mut out[dead..][..deaths], path)?;
+                    (cell, dead) = (cell + 1, dead + deaths);
+                }
             }
-            // Within a cell the lifetimes form a Hoppe urn, whose black balls are its dying ones.
-            let mut fractions: FxHashMap<usize, Vec<f64>> = FxHashMap::default();
-            for slot in out {
+            for last in 1..steps {
                 path.watch.check()?;
-                let level = random::uniform(&mut path.rng);
-                let cell = curve.partition_point(|&alive| alive > level);
-                let earlier = fractions.entry(cell).or_default();
-                let black = self.dying.get(cell).copied().unwrap_or(0.0);
-                let position = random::uniform(&mut path.rng) * (earlier.len() as f64 + black);
-                let repeat = earlier.get(position as usize).copied();
-                let fraction = repeat.unwrap_or_else(|| random::uniform(&mut path.rng));
-                earlier.push(fraction);
-                *slot = (cell as f64 + fraction).min((cell as f64 + 1.0).next_down());
+                out.swap(last, path.rng.random_range(..=last));
             }
             Ok(())
         })
+    }
+
+    /// Within a cell the lifetimes form a Hoppe urn, whose black balls are its dying ones.
+    fn place(&self, cell: usize, lifetimes: &mut [f64], path: &mut Path) -> Result<()> {
+        let (start, rng) = (cell as f64, &mut path.rng);
+        for earlier in 0..lifetimes.len() {
+            path.watch.check()?;
+            let ball = (random::uniform(rng) * (earlier as f64 + self.dying[cell])) as usize;
+            let fresh = || (start + random::uniform(rng)).min((start + 1.0).next_down());
+            lifetimes[earlier] = lifetimes[..earlier].get(ball).copied().unwrap_or_else(fresh);
+        }
+        Ok(())
     }
 }

@@ -9,5 +9,5 @@ mod futures;
 mod readings;
 
 pub use curve::Hazards;
-pub use futures::{Population, Subjects};
+pub use futures::Subjects;
 pub use readings::Readings;
