@@ -104,6 +104,33 @@ def test_targets_are_functions_of_the_drawn_matrix(kind, states):
     assert_allclose(np.hstack(ours), post["f"].draws, rtol=1e-5, atol=1e-10)
 
 
+@both
+@pytest.mark.parametrize("stay", [0, 10])
+def test_tied_timescales_are_widened_to_hold_the_tie(kind, stay):
+    """The exact draws hold it in under 20% of samples. At 93%, 7 misses in 12 have chance 10⁻⁵."""
+    weights = np.ones((8, 8)) + stay * np.eye(8)
+    truth, held = -1 / np.log(stay / (stay + 8)) if stay else 0, 0
+    for path in ft.HoppeChain(1e15, weights).simulate(3000, paths=12, rng=11):
+        post = kind().fit(path).posterior(ft.Timescales(2), draws=200, rng=12)
+        low, high = post.interval()
+        held += low[0] <= truth <= high[0]
+    assert held > 5
+    assert (post.method, "widened" in post.notes[0]) == ("approximate", True)
+    assert np.all(post.draws[:, 0] >= post.draws[:, 1])
+    exact = kind().fit(path).posterior(ft.Timescales(2), draws=200, method="exact", rng=12)
+    assert (exact.method, "miss a tie" in exact.notes[0]) == ("exact", True)
+    assert exact.draws[:, 0].max() == pytest.approx(post.draws[:, 0].max(), rel=0.02)
+
+
+@both
+def test_separate_timescales_are_those_of_the_drawn_matrices(kind):
+    rule = kind().fit(counts=[[950, 40, 10], [40, 600, 300], [10, 300, 600]])
+    post = rule.posterior({"t": ft.Timescales(2), "P": ft.TransitionMatrix()}, draws=500, rng=13)
+    moduli = -np.sort(-np.abs(np.linalg.eigvals(post["P"].draws)))
+    assert_allclose(post["t"].draws, -1 / np.log(moduli[:, 1:]))
+    assert not post.notes
+
+
 def test_a_reducible_chain_names_its_classes_and_keeps_its_other_targets():
     base = {"out": {"out": 1}, "shop": {"out": 1, "shop": 1, "paid": 1}, "paid": {"paid": 1}}
     rule = ft.HoppeChain(3, base).fit(sequences=[["shop", "shop", "paid"], ["shop", "out"]])

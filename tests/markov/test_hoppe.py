@@ -101,7 +101,7 @@ def test_a_learned_concentration_is_integrated_over():
     rule = ft.HoppeChain(base="uniform").fit(counts=ALOFI)
     assert rule.log_evidence() == pytest.approx(np.log(total) - 1055, abs=1e-6)
     below = integrate.quad(weight, -10, np.log(rule.concentration_))[0]
-    assert below / total == pytest.approx(0.5, abs=0.12)
+    assert below / total == pytest.approx(0.5, abs=0.02)
 
 
 @pytest.mark.parametrize("concentration", [4, [0.5, 30]])
@@ -189,6 +189,12 @@ def test_thinned_matrices_give_the_law_of_whole_ones():
     alone = rule.posterior(ft.TransitionMatrix([9, 0]), draws=2000, rng=19).draws
     shapes = rule.counts_[0] + 1 / 520
     assert_law(alone[:, 1, 1], stats.beta(shapes[1], shapes.sum() - shapes[1]).cdf)
+
+
+def test_a_learned_base_does_not_wash_out_weak_dependence():
+    rule = ft.HoppeChain().fit(counts=40 + 12 * np.outer(*[[1, 1, 0, -1, -1]] * 2))
+    assert rule.concentration_ == pytest.approx(2.5)
+    assert rule.predictive(0).pmf(0) == pytest.approx(52 / 200, abs=0.001)
 
 
 def test_a_learned_base_does_not_bridge_a_bottleneck():

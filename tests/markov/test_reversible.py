@@ -99,8 +99,29 @@ def test_several_sequences_reweigh_the_limit_of_the_first():
     assert post.ess.min() > 6000
     assert len(kept) > 2000
     assert_same_law(post.draws[::3], kept)
-    with pytest.raises(ValueError, match="only for one path"):
-        rule.log_evidence()
+    first = math.log(chance_of(SEVERAL[0], WEIGHTS))
+    assert rule.log_evidence() == pytest.approx(first + math.log(likelihood.mean()), abs=0.06)
+
+
+@pytest.mark.parametrize("scale", [0.2, 1, 30])
+def test_sequences_that_could_be_joined_have_the_evidence_of_one_path_less_the_joins(scale):
+    """The chance of the joins, given the rest, is the mean of their entries in drawn matrices."""
+    path = ft.ReversibleChain(20 * WEIGHTS).simulate(60, rng=18)[0]
+    cut, weights = np.flatnonzero(path[:-1] != path[1:])[5], scale * WEIGHTS
+    pieces = ft.ReversibleChain(weights).fit(sequences=np.split(path, [cut + 1]))
+    post = pieces.posterior(ft.TransitionMatrix(path[cut]), rng=19)
+    assert post.method == "mcmc"
+    expected = math.log(chance_of(path, weights) / post.mean[path[cut + 1]])
+    assert pieces.log_evidence() == pytest.approx(expected, abs=0.06)
+
+
+def test_many_sequences_on_a_star_have_the_evidence_of_its_hubs_urn():
+    """On a tree each state has an urn of its own, with half of each weight at the start."""
+    star = np.zeros((4, 4))
+    star[0, 1:] = star[1:, 0] = 1, 2, 3
+    rule = ft.ReversibleChain(star).fit(sequences=[[0, 1]] * 700 + [[0, 2]] * 40 + [[0, 3]])
+    urn = ft.PolyaUrn(star[0, 1:] / 2).fit([0, 1, 2], counts=[700, 40, 1])
+    assert rule.log_evidence() == pytest.approx(urn.log_evidence(), abs=0.05)
 
 
 def test_a_metastable_chain_is_drawn_without_a_loss_of_worth():

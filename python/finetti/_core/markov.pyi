@@ -7,6 +7,7 @@ from finetti._markov._targets import Reading
 from finetti._types import Array, Indices
 
 __all__ = [
+    "chain_evidence_correction",
     "chain_learn",
     "chain_read",
     "chain_simulate",
@@ -16,6 +17,7 @@ __all__ = [
     "survival_simulate",
 ]
 
+def chain_evidence_correction(edges: Edges, run: Run) -> tuple[float, float]: ...
 def chain_learn(
     counts: Rows, states: int, chances: Array | None, concentrations: Array | None, run: Run
 ) -> tuple[Array, Array, Array, float]: ...

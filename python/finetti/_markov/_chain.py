@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
@@ -12,8 +13,8 @@ from numpy.typing import NDArray
 
 from finetti import _arguments, _chains, _core, _inputs
 from finetti._arguments import listing
-from finetti._engine import Job, Run, allocate, batches
-from finetti._markov import _classes, _history, _tally
+from finetti._engine import PLAIN_RUN, Job, Run, allocate, batches
+from finetti._markov import _classes, _history, _tally, _ties
 from finetti._markov._history import Batch, History
 from finetti._markov._tally import PAD, Tally
 from finetti._markov._targets import (
@@ -24,6 +25,7 @@ from finetti._markov._targets import (
     Reading,
     Space,
     Stationary,
+    Timescales,
     TransitionMatrix,
 )
 from finetti._posterior import Collector, Part, refuse_nan
@@ -41,6 +43,8 @@ _FEWER = (
     "TransitionMatrix(start) or Timescales(k)"
 )
 _FORECAST_DRAWS, _FORECAST_NUMBERS = 4000, 2**24
+# With every ball this many times over, a drawn matrix is as good as the mean one.
+_SHARPNESS = 1e4
 
 # Has the core fill an array from a model.
 _Draw: TypeAlias = Callable[[Any, Array, Run], None]
@@ -281,6 +285,32 @@ class BaseChain(BaseRule[History]):
     def _sliced(self) -> bool:
         return not self._samplers()
 
+    def _spread(self, targets: list[Target], request: Request) -> Answer:
+        answer = super()._spread(targets, request)
+        for index, target in enumerate(targets):
+            if not isinstance(target, Timescales) or request.horizon is not None:
+                continue
+            part, widen = answer.parts[index], request.method != "exact"
+            draws, modes = _ties.widened(part.draws, self._central_timescales(target, request))
+            if modes:
+                answer = answer._replace(notes=(*answer.notes, _ties.note(modes, widen)))
+            if modes and widen:
+                answer.parts[index] = replace(part, draws=draws)
+                answer = answer._replace(method="approximate")
+        return answer
+
+    def _central_timescales(self, target: Timescales, request: Request) -> Array:
+        """Those of the mean matrix, and the next one unless it is lost among many like it."""
+        question = target._ask(self._space(), lambda: 0)
+        drawing, out = self._drawing([target], [question], request), np.zeros((1, target.k + 1))
+        for count in target.k + 1, target.k:
+            readings = [question.reading._replace(numbers=[count])]
+            with suppress(ValueError):
+                model = drawing.model.sharpened(_SHARPNESS)
+                _read(readings, drawing.places, None, model, out[:, :count], PLAIN_RUN)
+                break
+        return np.asarray(out[0])
+
     def _answer(self, targets: list[Target], request: Request) -> Answer:
         job, space, limit = request.job, self._space(), request.horizon is None
         self._check_method(request)
@@ -405,13 +435,3 @@ def _in_batches(draw: _Draw, model: Any, size: int, job: Job) -> Any:
         draw(model, out, job.run(first))
         yield from out
         job.report(last)
-
-
-def declared(states: object) -> Labels | None:
-    """The checked `states=` of a rule."""
-    if states is None:
-        return None
-    labels, codes = _inputs.encode("states", states)
-    if not 0 < len(labels) == len(codes):
-        raise ValueError(f"states must name each state once, got {_arguments.show(states)}")
-    return tuple(labels[code] for code in codes)

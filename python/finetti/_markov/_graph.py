@@ -27,12 +27,16 @@ class Edges(NamedTuple):
     places: Indices | None
     chains: int
 
+    def sharpened(self, factor: float) -> "Edges":
+        return self._replace(graph=self.graph.times(factor), counts=self.counts.times(factor))
+
 
 class Walk(NamedTuple):
     graph: Tally
     edges: Edges
-    # Right only if the edges have their ends.
+    # By the formula for one path, and the edges that it is for.
     log_evidence: float
+    scored: Edges
 
 
 def complete(labels: Labels, weight: float) -> Tally:
@@ -76,7 +80,7 @@ def walk_on(graph: Tally, counts: Tally, begun: list[int]) -> Walk:
     places = _classes.places(graph.cells, states)
     chains = _SAMPLERS if ends is None else 0
     edges = Edges(graph.by_state(), counts.by_state(), starts.tolist(), ends, places, chains)
-    return Walk(graph, edges, _log_evidence(graph, counts, leaving, starts))
+    return Walk(graph, edges, _log_evidence(graph, counts, leaving, starts), edges)
 
 
 def _log_evidence(graph: Tally, counts: Tally, leaving: Array, starts: Indices) -> float:
@@ -107,10 +111,11 @@ def chosen(counts: Tally, weight: float, begun: list[int]) -> Walk:
     slots = states * (states + 1) // 2
     used = np.count_nonzero(seen.cells[:, 0] <= seen.cells[:, 1])
     price = math.lgamma(slots + 2) - math.lgamma(used + 1) - math.lgamma(slots - used + 1)
-    log_evidence = walk_on(seen, counts, begun).log_evidence - price - _COMPLETE_ODDS
+    scored = walk_on(seen, counts, begun)
+    log_evidence = scored.log_evidence - price - _COMPLETE_ODDS
     if states <= _MOST_COMPLETE_BY_DEFAULT or not len(counts.cells):
         full = walk_on(complete(counts.labels, weight), counts, begun)
         if full.log_evidence >= log_evidence:
             return full
     light = seen._replace(values=seen.values / states)
-    return walk_on(light, counts, begun)._replace(log_evidence=log_evidence)
+    return walk_on(light, counts, begun)._replace(log_evidence=log_evidence, scored=scored.edges)

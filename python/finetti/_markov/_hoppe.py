@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from finetti import _arguments, _core, _inputs
 from finetti._arguments import show
-from finetti._engine import Job, allocate, stacked
-from finetti._markov import _classes, _guess, _jumps
-from finetti._markov._chain import BaseChain, Drawing, declared
+from finetti._engine import PLAIN_RUN, Job, allocate, stacked
+from finetti._markov import _cap, _classes, _guess
+from finetti._markov._chain import BaseChain, Drawing
 from finetti._markov._guess import Guess
-from finetti._markov._tally import PAD, Rows, Tally, keys_of
+from finetti._markov._tally import PAD, Rows, Tally, declared, keys_of
 from finetti._markov._targets import Question, TransitionMatrix
 from finetti._predictive import Predictive
 from finetti._rule import Request
@@ -44,6 +44,15 @@ class Urns(NamedTuple):
     weights: Array
     thinned: bool = False
     only: list[int] | None = None
+
+    def sharpened(self, factor: float) -> "Urns":
+        """With `factor` times the balls, at the likeliest node."""
+        return self._replace(
+            counts=self.counts.times(factor),
+            bases=self.bases.times(factor) if self.kind == "learned" else self.bases,
+            concentrations=self.concentrations * factor,
+            weights=1.0 * (self.weights == self.weights.max()),
+        )
 
 
 class _Learned(NamedTuple):
@@ -99,7 +108,8 @@ class HoppeChain(BaseChain):
             return np.copy(self._concentration)[()]
         urns = self._model()
         order = np.argsort(urns.concentrations)
-        return float(urns.concentrations[order][np.searchsorted(urns.weights[order].cumsum(), 0.5)])
+        weights, logs = urns.weights[order], np.log(urns.concentrations[order])
+        return float(np.exp(np.interp(0.5, weights.cumsum() - weights / 2, logs)))
 
     @property
     def base_(self) -> Array:
@@ -172,11 +182,11 @@ class HoppeChain(BaseChain):
             len(labels),
             None if guess.learned else guess.chances(labels, cells[:, -2:]),
             None if given is None else factors[contexts[:, -1]],
-            Job(1, 0, None, False).run(),
+            PLAIN_RUN,
         )
         if guess.learned and given is None:
             base = weights @ shapes.reshape(len(weights), -1)
-            most = _jumps.largest_concentration(self._pairs(), base / base.sum())
+            most = _cap.largest_concentration(self._pairs(), base / base.sum())
             concentrations = concentrations.clip(max=most)
         kind = "learned" if guess.learned else "shared" if guess.table is None else "per_state"
         bases = Rows.full(shapes.reshape(-1, len(labels))) if guess.learned else guess.rows(labels)

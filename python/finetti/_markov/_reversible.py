@@ -1,19 +1,25 @@
 """The edge-reinforced random walk."""
 
+import math
+import warnings
 from typing import Any, Self
 
 import numpy as np
 
-from finetti import _arguments, _inputs
+from finetti import _arguments, _core, _inputs
 from finetti._arguments import LARGEST, SMALLEST, show
+from finetti._engine import PLAIN_RUN
 from finetti._markov import _graph, _tally
-from finetti._markov._chain import BaseChain, Drawing, declared
+from finetti._markov._chain import BaseChain, Drawing
 from finetti._markov._graph import Edges, Walk
-from finetti._markov._tally import Tally
+from finetti._markov._tally import Tally, declared
 from finetti._markov._targets import Question
+from finetti._posterior import ConvergenceWarning
 from finetti._rule import Request
 from finetti._targets import Target
 from finetti._types import Array, Indices, Labels
+
+_LARGEST_ERROR = 0.1
 
 
 class ReversibleChain(BaseChain):
@@ -62,22 +68,30 @@ class ReversibleChain(BaseChain):
         return csr_array((values, columns, starts), shape=(len(starts) - 1,) * 2, copy=True)
 
     def log_evidence(self) -> float:
-        """The log probability of the data, given their first state.
+        """The log probability of the data, given the first state of each sequence.
 
         Less that of a `HoppeChain`, it is the log Bayes factor for reversibility. If the default
-        has chosen the edges seen, it includes their prior probability.
+        has chosen the edges seen, it includes their prior probability. One path has a closed form.
+        For several it is a Monte Carlo estimate with a fixed seed, which aims at a standard error
+        of 0.01 and warns if it is above 0.1.
         """
         rule = self._snapshot()
         if not rule.n_:
             return 0.0
-        if rule._samplers():
-            raise ValueError(
-                "a ReversibleChain's evidence has a closed form only for one path, and no single "
-                "path from this start makes these counts; fit one sequence"
-            )
         if not rule._state.starts:
             raise ValueError("the evidence depends on where the path began; fit counts with start=")
-        return rule._walk().log_evidence
+        walk = rule._walk()
+        if not walk.scored.chains:
+            return walk.log_evidence
+        correction, error = rule._state.derived(
+            "evidence", lambda: _core.markov.chain_evidence_correction(walk.scored, PLAIN_RUN)
+        )
+        if not math.isfinite(correction):
+            raise ValueError("the evidence of these sequences overflows; bring weight nearer to 1")
+        if error > _LARGEST_ERROR:
+            message = f"This log evidence has a standard error of {error:.2g} or more."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return walk.log_evidence + correction
 
     def _check(self, tally: Tally) -> None:
         if self._given is not None and (impossible := self._given.at(tally.cells) == 0).any():

@@ -26,6 +26,9 @@ class Rows(NamedTuple):
         count, width = values.shape
         return cls(np.arange(count + 1) * width, np.tile(np.arange(width), count), values.ravel())
 
+    def times(self, factor: float) -> Self:
+        return self._replace(values=self.values * factor)
+
     def dense(self, row: int, width: int) -> Array:
         own, out = slice(*self.starts[row : row + 2]), np.zeros(width)
         out[self.columns[own]] = self.values[own]
@@ -92,6 +95,16 @@ class Tally(NamedTuple):
     @classmethod
     def load(cls, stored: dict[str, Any]) -> Self:
         return cls(**stored)
+
+
+def declared(states: object) -> Labels | None:
+    """The checked `states=` of a rule."""
+    if states is None:
+        return None
+    labels, codes = _inputs.encode("states", states)
+    if not 0 < len(labels) == len(codes):
+        raise ValueError(f"states must name each state once, got {show(states)}")
+    return tuple(labels[code] for code in codes)
 
 
 def positions_of(labels: Labels) -> dict[Hashable, int]:

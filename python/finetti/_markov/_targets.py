@@ -177,7 +177,11 @@ class Absorption(ChainTarget):
 
 @dataclass(frozen=True)
 class Timescales(ChainTarget):
-    """The `k` slowest relaxation times in steps: −1/ln|λ| for the eigenvalues after the first."""
+    """The `k` slowest relaxation times in steps: −1/ln|λ| for the eigenvalues after the first.
+
+    Where the data cannot tell two apart, their draws are widened to allow for a tie, and the result
+    says so. `method="exact"` leaves them those of the drawn matrices.
+    """
 
     k: int = 1
 

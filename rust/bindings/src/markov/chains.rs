@@ -81,6 +81,14 @@ pub struct Edges<'py> {
     chains: usize,
 }
 
+impl Edges<'_> {
+    fn edges(&self) -> Result<markov::Edges> {
+        let ends = (self.starts.clone(), self.ends.clone());
+        let places = self.places.as_ref().map(positions);
+        markov::Edges::new(self.graph.sparse(), self.counts.sparse(), ends, places)
+    }
+}
+
 #[derive(FromPyObject)]
 pub enum Model<'py> {
     Urns(Urns<'py>),
@@ -91,16 +99,7 @@ impl Model<'_> {
     fn process(&self) -> PyResult<Process> {
         match self {
             Self::Urns(urns) => urns.urns().map(Process::Urns),
-            Self::Edges(Edges { graph, counts, starts, ends, places, chains }) => {
-                let places = places.as_ref().map(positions);
-                markov::Edges::new(
-                    graph.sparse(),
-                    counts.sparse(),
-                    (starts.clone(), ends.clone()),
-                    places,
-                )
-                .map(|edges| Process::Edges(edges, *chains))
-            }
+            Self::Edges(given) => given.edges().map(|edges| Process::Edges(edges, given.chains)),
         }
         .map_err(exception)
     }
@@ -171,6 +170,13 @@ pub fn chain_successors(py: Python, urns: Urns, mut out: Codes, run: Run) -> PyR
     })
 }
 
+/// What the counts' log evidence adds to the formula for one walk, and its standard error.
+#[pyfunction]
+pub fn chain_evidence_correction(py: Python, edges: Edges, run: Run) -> PyResult<(f64, f64)> {
+    let edges = edges.edges().map_err(exception)?;
+    run.detached(py, |engine| markov::Tilted::new(&edges, engine)?.evidence_correction(engine))
+}
+
 /// The nodes' concentrations, weights and shapes, and the log evidence.
 #[pyfunction]
 pub fn chain_learn<'py>(
@@ -183,14 +189,9 @@ pub fn chain_learn<'py>(
 ) -> PyResult<(Array<'py>, Array<'py>, Array<'py>, f64)> {
     let (counts, chances) = (counts.sparse(), chances.as_ref().map(Vector::as_slice).transpose()?);
     let given = concentrations.as_ref().map(Vector::as_slice).transpose()?;
-    let cost = 1000.0 * (counts.values.len() + states) as f64;
-    let learned = run.detached(py, |engine| {
-        engine.map(Purpose::Jump, cost, 1, |path| {
-            markov::learn(&counts, states, chances, given, path.watch)
-        })
-    })?;
+    let cost = 2000 * (counts.values.len() + states);
     let Hyperparameters { concentrations, weights, shapes, log_evidence } =
-        learned.into_iter().next().unwrap_or_default();
+        run.watched(py, cost, |watch| markov::learn(&counts, states, chances, given, watch))?;
     let [concentrations, weights, shapes] =
         [concentrations, weights, shapes].map(|values| values.into_pyarray(py));
     Ok((concentrations, weights, shapes, log_evidence))

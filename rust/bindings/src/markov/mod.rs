@@ -18,7 +18,9 @@ fn log_rising(py: Python, bases: Vector, steps: Vector) -> PyResult<f64> {
 #[pymodule(submodule, name = "markov")]
 pub mod module {
     #[pymodule_export]
-    use super::chains::{chain_learn, chain_read, chain_simulate, chain_successors};
+    use super::chains::{
+        chain_evidence_correction, chain_learn, chain_read, chain_simulate, chain_successors,
+    };
     #[pymodule_export]
     use super::log_rising;
     #[pymodule_export]

@@ -223,9 +223,7 @@ fn by_chains<T: Send>(
     (out, width): (&mut [T], usize),
     task: &Task<T>,
 ) -> Result<()> {
-    let setup = edges.cost() * (10.0 + edges.states() as f64);
-    let chain =
-        engine.map(Purpose::Jump, setup, 1, |path| Tilted::new(edges, path.watch))?.remove(0);
+    let chain = Tilted::new(edges, engine)?;
     let draws = out.len() / width;
     let mut turns: Vec<Vec<_>> = (0..chains.min(draws)).map(|_| Vec::new()).collect();
     out.chunks_mut(width).enumerate().for_each(|(draw, row)| turns[draw % chains].push(row));

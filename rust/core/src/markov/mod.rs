@@ -27,4 +27,5 @@ pub use matrix::{Matrix, Sparse};
 pub use readings::{Reader, Reading};
 use rows::{dirichlet_rows, gammas};
 use solve::Solver;
+pub use tilted::Tilted;
 pub use urns::{Base, Extent, Urns};

@@ -1,8 +1,12 @@
-"""Keeps a learned base from adding jumps that the data speak against.
+"""Caps a concentration that is learned together with its base.
 
-A shared base cannot learn that a chain moves only to its neighbours, and the jumps that it would
-add cut through every bottleneck. By Good and Turing's argument, the data will go on making a kind
-of move about as often as they have made moves of that kind that were seen just once.
+Such a base pulls all rows toward one law, which does two kinds of harm:
+
+- It weakens all dependence at once, and so shortens timescales. Half a ball for each state, as in
+  Jeffreys's prior, is too little to matter.
+- It cannot learn that a chain moves only to its neighbours, and the jumps that it would add cut
+  through every bottleneck. By Good and Turing's argument, the data will go on making a kind of move
+  about as often as they have made moves of that kind that were seen just once.
 """
 
 import math
@@ -18,6 +22,10 @@ _LOG_RANGE, _HALVINGS = 60.0, 20
 
 
 def largest_concentration(pairs: Tally, base: Array) -> float:
+    return min(len(base) / 2, _without_jumps(pairs, base))
+
+
+def _without_jumps(pairs: Tally, base: Array) -> float:
     """The most that gives neither too many unseen moves, nor too many beyond two seen ones."""
     states, (sources, sinks) = len(base), pairs.cells.T
     if len(sources) in (0, states * states):
