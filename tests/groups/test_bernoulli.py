@@ -29,7 +29,8 @@ def brute_force(successes, trials, doses=None, points=300):
     if slope:
         shift = 2.5 * special.ndtri(slope[0]) * stats.zscore(doses)
         mean = special.expit(special.logit(mean) + shift)
-    a, b = mean * (share**-2 - 1), (1 - mean) * (share**-2 - 1)
+    concentration = share ** (-4 / 3) - 1
+    a, b = mean * concentration, (1 - mean) * concentration
     ones, zeros = a + successes, b + trials - successes
     fit = special.betaln(ones, zeros) - special.betaln(a, b)
     return weights * np.exp(fit.sum(axis=1)), ones, zeros
@@ -44,6 +45,12 @@ def test_the_quadrature_matches_a_product_rule(successes, trials):
     rule = ft.HierarchicalBernoulli().fit(successes=successes, trials=trials)
     assert rule.log_evidence() == pytest.approx(np.log(weights.sum()), abs=1e-5)
     assert_allclose(rule.rates_, weights @ (ones / (ones + zeros)) / weights.sum(), rtol=1e-4)
+
+
+def test_the_learned_concentration_is_the_posterior_median():
+    weights, ones, zeros = brute_force(SUCCESSES, TRIALS)
+    below = (ones + zeros - TRIALS)[:, 0] < fitted().concentration_
+    assert weights[below].sum() / weights.sum() == pytest.approx(0.5, abs=0.01)
 
 
 def test_the_regression_matches_a_product_rule():
@@ -92,7 +99,7 @@ def test_the_posterior_of_data_from_the_prior_is_the_prior():
     rng, moved = np.random.default_rng(4), []
 
     def prior():
-        mean, concentration = rng.random(), rng.random() ** -2 - 1
+        mean, concentration = rng.random(), rng.random() ** (-4 / 3) - 1
         return mean, concentration, rng.beta(mean * concentration, (1 - mean) * concentration, 3)
 
     for _ in range(200):

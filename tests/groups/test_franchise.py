@@ -120,6 +120,24 @@ def test_targets_at_a_horizon_are_those_of_simulated_paths(future_only):
     assert_same_law(post.draws[:, [0, 1, 2, 8]], np.array(literal))
 
 
+@pytest.mark.parametrize("setting", SETTINGS)
+def test_a_jump_to_the_horizon_has_the_law_of_the_steps(setting):
+    rule = fitted(setting, DATA | {"r": []})
+    counts = {"new": ft.NewSpecies(), "twice": ft.NewSpecies(2), "all": ft.SharedSpecies()}
+    for targets, future_only in (counts, False), (counts | {"shares": ft.Shares()}, True):
+        options = {"horizon": 60, "future_only": future_only, "draws": 3000}
+        jumped = rule.posterior(targets, **options, rng=10)
+        assert_same_law(
+            jumped.draws, rule.posterior(targets, **options, method="simulate", rng=11).draws
+        )
+
+
+def test_a_far_horizon_nears_the_limit():
+    rule = fitted(SETTINGS[1])
+    far, limit = rule.posterior(horizon=10**11, rng=12), rule.posterior(rng=13)
+    assert_same_law(far.draws.clip(1e-6, 1 - 1e-6), limit.draws.clip(1e-6, 1 - 1e-6))
+
+
 def test_the_prior_has_the_tables_of_a_chinese_restaurant():
     # An oracle that never repeats itself makes each table a species.
     paths = ft.Franchise(1, 1e9, oracle_discount=0).simulate(20, paths=10_000, rng=7)[..., 0]
@@ -173,7 +191,11 @@ def test_what_has_no_answer_says_why():
         (rule.log_evidence, "score"),
         (lambda: rule.posterior(ft.SharedSpecies()), "give horizon="),
         (lambda: rule.posterior(ft.SharedSpecies(["z"]), horizon=1), "no group 'z'"),
-        (lambda: rule.posterior(ft.NewSpecies(), horizon=1e11), "takes every step"),
+        (lambda: rule.posterior(ft.NewSpecies(), horizon=1e11, method="simulate"), "every step"),
+        (
+            lambda: fitted((0.9, 1, 0, 1)).posterior(ft.NewSpecies(), horizon=1e12),
+            "lower the horizon",
+        ),
         (lambda: rule.fit(["a"], ["p"], counts=[1e12]), "at most 1e"),
         (lambda: ft.Franchise().posterior(ft.Shares()), "none yet"),
         (lambda: ft.Franchise(0), "must be positive"),

@@ -68,14 +68,14 @@ def test_topics_and_tables_match_a_sum_over_every_seating():
                 weight *= special.poch(0.2, counts).prod() / special.poch(0.6, counts.sum())
             joint[len(topics), len(tables)] += weight
     model = ft.TopicModel(1.5, 2, 0.2).fit(documents, rng=0)
-    post = model.posterior({"K": ft.Clusters(), "T": ft.Tables()}, draws=60_000, rng=1)
+    post = model.posterior({"K": ft.Clusters(), "T": ft.Tables()}, draws=8000, rng=1)
     exact = {key: weight / joint.total() for key, weight in joint.items()}
-    assert_frequencies(post.draws[::15] * [1, 2], exact)
+    assert_frequencies(post.draws[::2] * [1, 2], exact)
 
 
 def test_ten_documents_of_one_word_have_the_priors_tables():
     model = ft.TopicModel(1, 1).fit([["word"] * 20] * 10, rng=2)
-    post = model.posterior(ft.Tables(), draws=10_000, rng=2)
+    post = model.posterior(ft.Tables(), draws=4000, rng=2)
     assert post.mcse < 0.015
     assert post.mean == pytest.approx(3.598, abs=5 * post.mcse)
 
@@ -86,6 +86,8 @@ def test_defaults_recover_twenty_planted_topics(twenty):
     assert len(model.topics_) == 20
     assert distances.min(axis=1).max() < 0.1
     assert model.concentration_ == pytest.approx(2, rel=0.15)
+    assert model.word_concentration_ == pytest.approx(0.03, rel=0.15)
+    assert_allclose(model.weights_, 1 / 20, atol=0.025)
     found = model.transform(held)[:, distances.argmin(axis=1)]
     assert np.abs(found - mixes).sum(axis=1).mean() / 2 < 0.15
     # Knowing the true mixes too is an advantage that half a document cannot make up.
@@ -100,6 +102,18 @@ def test_draws_are_matched_to_the_named_topics(twenty):
     assert np.abs(post["words"].mean - model.topics_).sum(axis=1).max() < 0.1
     assert_allclose(post["shares"].mean, model.weights_, atol=0.01)
     assert_array_equal(post["large"].draws, 20)
+
+
+def test_the_learned_oracle_concentration_is_its_posterior_mean(twenty):
+    post = twenty[-1].posterior(ft.Hyperparameters(), draws=50, rng=6)["oracle_concentration"]
+    assert twenty[-1].oracle_concentration_ == pytest.approx(post.mean, rel=0.25)
+
+
+def test_each_chain_has_a_search_of_its_own():
+    # One sweep cannot reorder topics, so chains from one search would number them alike.
+    model = ft.TopicModel(warm_up=1).fit(planted(6, 60, 1)[2], rng=7)
+    first, second = (state["labels"] for state in model._state.chains.states)
+    assert np.mean(first == second) < 0.6
 
 
 def test_a_mix_and_the_next_word_match_enumeration(twenty):

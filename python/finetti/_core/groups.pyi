@@ -3,13 +3,14 @@ from typing import TypeAlias
 import numpy as np
 from finetti._chains import ChainState, Pace
 from finetti._engine import Run
-from finetti._types import Array
+from finetti._types import Array, Indices
 from numpy.typing import NDArray
 
 __all__ = [
     "bernoulli_draw",
     "bernoulli_likelihood",
     "bernoulli_means",
+    "bernoulli_simulate",
     "franchise_start",
     "franchise_sweep",
     "interacting_futures",
@@ -39,10 +40,13 @@ def bernoulli_draw(
     out: Array,
     run: Run,
 ) -> None: ...
+def bernoulli_simulate(
+    nodes: tuple[Array, Array], groups: Array, out: Indices, run: Run
+) -> None: ...
 def franchise_start(model: _Franchise, chains: int, run: Run) -> list[ChainState]: ...
 def franchise_sweep(
     model: _Franchise,
-    question: tuple[list[tuple[str, list[int], list[int]]], tuple[int, bool] | None],
+    question: tuple[list[tuple[str, list[int], list[int]]], tuple[int, bool, bool] | None],
     states: list[ChainState],
     pace: Pace,
     out: Array,
@@ -53,7 +57,7 @@ def interacting_futures(
     scheme: _Scheme, horizon: int | None, literal: bool, out: Array, run: Run
 ) -> None: ...
 def interacting_simulate(scheme: _Scheme, rounds: int, out: Array, run: Run) -> None: ...
-def topics_search(model: _Topics, fewest: int, run: Run) -> ChainState: ...
+def topics_search(model: _Topics, fewest: int, chains: int, run: Run) -> list[ChainState]: ...
 def topics_sweep(
     model: _Topics,
     question: tuple[list[tuple[str, int]], Array],

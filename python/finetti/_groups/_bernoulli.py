@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from finetti import _arguments, _core, _inputs
-from finetti._arguments import show
+from finetti._arguments import LARGEST, show
 from finetti._engine import PLAIN_RUN, Job, allocate
 from finetti._groups import _data
 from finetti._groups._base import GroupedRule
-from finetti._groups._quadrature import Integral, Nodes, distinct
+from finetti._groups._quadrature import Integral, Nodes
 from finetti._groups._tallies import Tallies
 from finetti._groups._targets import NewGroup
+from finetti._matrices import distinct
 from finetti._posterior import Axis, Layout, Part
 from finetti._predictive import Mixed, Predictive
 from finetti._recursive._targets import MeanResponse, matched, row_axis
@@ -44,15 +45,13 @@ class HierarchicalBernoulli(GroupedRule[_State]):
 
     Args:
         mean: The mean of the groups' rates. If it is learned, its prior is uniform.
-        concentration: How many trials that mean is worth. If it is learned, the rates' standard
-            deviation has a uniform prior, from zero to the largest that the mean allows.
+        concentration: How many trials that mean is worth. If it is learned, the correlation of two
+            outcomes in one group, 1/(1 + concentration), has a Beta(3/4, 1) prior.
     """
 
     def __init__(self, mean: float | None = None, concentration: float | None = None) -> None:
         self._mean = None if mean is None else _arguments.fraction("mean", mean)
-        self._concentration = None
-        if concentration is not None:
-            self._concentration = _arguments.positive("concentration", concentration)
+        self._concentration = _arguments.positive_or_none("concentration", concentration, LARGEST)
         super().__init__()
 
     def fit(
@@ -235,8 +234,10 @@ class HierarchicalBernoulli(GroupedRule[_State]):
         found, rows = _data.positions(groups, tallies.labels), tallies.rows()
         if (found == len(rows)).any():
             rows = np.vstack([rows, self._new_groups(None)[0]])
-        out = _draw(self._nodes(), rows[found], ("outcomes", steps), 0, job, steps)
-        return out[:, 1:].reshape(job.paths, steps, len(groups)).astype(np.int64)
+        out = allocate((job.paths, steps * len(groups)), "ask for fewer paths or steps")
+        outcomes = out.view(np.int64)
+        _core.groups.bernoulli_simulate(self._nodes().weighted, rows[found], outcomes, job.run())
+        return outcomes.reshape(job.paths, steps, len(groups))
 
     def _settings(self) -> dict[str, Any]:
         return {"mean": self._mean, "concentration": self._concentration}
@@ -256,10 +257,9 @@ class HierarchicalBernoulli(GroupedRule[_State]):
         return _State(tallies, state["nodes"] and Nodes(*state["nodes"]))
 
 
-def _draw(
-    nodes: Nodes, rows: Array, future: tuple[str, int], salt: int, job: Job, each: int = 1
-) -> Array:
-    out = allocate((job.paths, 1 + each * len(rows)), "ask for fewer draws; rates_ has the means")
+def _draw(nodes: Nodes, rows: Array, future: tuple[str, int], salt: int, job: Job) -> Array:
+    """Each path's node, and then its future for each of the `rows`."""
+    out = allocate((job.paths, 1 + len(rows)), "ask for fewer draws; rates_ has the means")
     _core.groups.bernoulli_draw(nodes.weighted, rows, future, salt, out, job.run())
     return out
 

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 # A kind, its groups and its species.
 _Reading: TypeAlias = tuple[str, list[int], list[int]]
+# The steps in each group, whether the data count too, and whether to take every step.
+_Horizon: TypeAlias = tuple[int, bool, bool] | None
 
 _PARAMETERS = "discount", "concentration", "oracle_discount", "oracle_concentration"
 _SWEEPS = 200, 6400
@@ -239,7 +241,7 @@ class Franchise(GroupedRule[_State]):
         model, run = (*state.cells.for_core(), self._levels), PLAIN_RUN
         return Chains(tuple(_core.groups.franchise_start(model, self._chain_count, run)))
 
-    def _kernel(self, readings: list[_Reading], horizon: tuple[int, bool] | None = None) -> Kernel:
+    def _kernel(self, readings: list[_Reading], horizon: _Horizon = None) -> Kernel:
         return partial(_sweep, (*self._state.cells.for_core(), self._levels), (readings, horizon))
 
     def _thin(self) -> int:
@@ -263,8 +265,10 @@ class Franchise(GroupedRule[_State]):
         if request.method == "exact":
             raise ValueError("method='exact' needs a closed form, and this has none; use 'auto'")
         readings, layouts = zip(*(self._plan(target, request) for target in targets), strict=True)
-        horizon = None if request.horizon is None else (request.horizon, request.with_data)
-        _check_steps(request.horizon or 0, len(self.groups_))
+        steps, literal = request.horizon, request.method == "simulate"
+        horizon = None if steps is None else (steps, request.with_data, literal)
+        if steps and literal:
+            _check_steps(steps, len(self.groups_))
         ends = np.cumsum([math.prod(layout.shape) for layout in layouts])
         chains = self._warmed()
         out = chains.draw(
@@ -276,7 +280,7 @@ class Franchise(GroupedRule[_State]):
         ):
             numbers = numbers / len(self.groups_) if isinstance(target, Tables) else numbers
             parts.append(Part(numbers.reshape(-1, *layout.shape), layout))
-        return chains.answer(parts, asked=repr(readings))
+        return chains.answer(parts, asked=repr((readings, literal)))
 
     def _plan(self, target: Target, request: Request) -> tuple[_Reading, Layout]:
         groups, name = self.groups_, type(target).__name__
@@ -315,7 +319,7 @@ class Franchise(GroupedRule[_State]):
         _check_steps(steps, len(groups))
         reading: _Reading = "steps", _data.positions(groups, self.groups_).tolist(), []
         out = self._warmed().draw(
-            self._kernel([reading], (steps, False)), steps * len(groups), job, self._thin()
+            self._kernel([reading], (steps, False, True)), steps * len(groups), job, self._thin()
         )
         labels = self._state.cells.with_new(max(0, int(out.max()) + 1 - len(self.species_)))
         return _inputs.label_array(labels)[out.reshape(job.paths, steps, -1).astype(np.int64)]
@@ -357,8 +361,8 @@ def _level(
 def _check_steps(steps: int, groups: int) -> None:
     if steps * max(groups, 1) > _MOST_STEPS:
         raise ValueError(
-            f"a future takes every step, at most {_MOST_STEPS:g} in all groups together, but "
-            f"{groups} groups would take {steps:,} each"
+            f"a simulated future takes every step, at most {_MOST_STEPS:g} in all groups together, "
+            f"but {groups} groups would take {steps:,} each"
         )
 
 

@@ -13,9 +13,13 @@ import numpy as np
 
 from finetti import _core
 from finetti._engine import Job
-from finetti._types import Array, Indices
+from finetti._matrices import distinct
+from finetti._types import Array
 
 SLOPE_SD = 2.5
+# The correlation within a group is Beta(shape, 1). At 1/2 the rates' spread is uniform, which often
+# pools them too much. At 1 their variance is, which leaves a new group's interval too wide.
+_CORRELATION_SHAPE = 0.75
 # Irrational steps, one for each coefficient: the golden ratio, and the roots of primes.
 _PRIMES = (2, 3, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61, 67, 71, 73)
 _STEPS = np.array([(1 + 5**0.5) / 2, *np.sqrt(_PRIMES)])
@@ -149,10 +153,11 @@ class Integral:
         return out
 
     def _log_prior(self, nodes: Array) -> Array:
-        """The mean is uniform, the slopes are normal, and 1/√(1 + concentration) is uniform."""
+        """The mean is uniform, the slopes are normal, and 1/(1 + concentration) is Beta."""
         logs = np.zeros(len(nodes))
         if self._concentration is None:
-            logs += nodes[:, 0] - 1.5 * np.logaddexp(0, nodes[:, 0]) - math.log(2)
+            shape = _CORRELATION_SHAPE
+            logs += nodes[:, 0] - (1 + shape) * np.logaddexp(0, nodes[:, 0]) + math.log(shape)
         if self._free:
             logs += nodes[:, 1] - 2 * np.logaddexp(0, nodes[:, 1])
             slopes = (nodes[:, 2:] / SLOPE_SD) ** 2 + math.log(2 * math.pi * SLOPE_SD**2)
@@ -164,13 +169,3 @@ def _gathered(counts: Array, design: Array) -> Array:
     """The distinct rows with a positive count, with how often each occurs in the second column."""
     rows, which = distinct(np.column_stack([counts, design])[counts > 0])
     return np.insert(rows, 1, np.bincount(which, minlength=len(rows)), axis=1)
-
-
-def distinct(rows: Array) -> tuple[Array, Indices]:
-    """The distinct rows, and which of them each row is. Far quicker than `np.unique`."""
-    order = np.lexsort(rows.T)
-    first = np.ones(len(rows), dtype=bool)
-    first[1:] = (rows[order[1:]] != rows[order[:-1]]).any(axis=1)
-    which = np.empty_like(order)
-    which[order] = first.cumsum() - 1
-    return rows[order[first]], which

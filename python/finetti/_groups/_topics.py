@@ -46,6 +46,8 @@ class _Fit(NamedTuple):
     topics: Array
     weights: Array
     parameters: Array
+    # How far apart the chains' log probabilities of the words are.
+    gap: float = 0.0
 
 
 class TopicModel(BaseRule[_Fit | None]):
@@ -61,7 +63,7 @@ class TopicModel(BaseRule[_Fit | None]):
         concentration: The larger, the more topics a document mixes.
         oracle_concentration: The larger, the more topics there are.
         word_concentration: Each word's starting weight in a topic. The smaller, the sharper.
-        chains: How many Markov chains run from the topics that the search found.
+        chains: How many Markov chains run, each from a search for topics of its own.
         warm_up: Their sweeps in `fit`. By default they run until they agree.
     """
 
@@ -110,7 +112,7 @@ class TopicModel(BaseRule[_Fit | None]):
                 lacking = _data.positions(given.vocabulary, words).argmax()
                 raise ValueError(f"vocabulary lacks the token {show(given.vocabulary[lacking])}")
         self._refit(lambda _: self._learn(corpus, rng, threads, executor, progress))
-        if self._unsettled(threads):
+        if self._unsettled():
             self._fitted().chains.warn()
         return self
 
@@ -130,7 +132,7 @@ class TopicModel(BaseRule[_Fit | None]):
             corpus = old.corpus.plus(more) if old else more.numbered()
             return self._learn(corpus, rng, threads, executor, progress)
 
-        if self._extend(learn)._unsettled(threads):
+        if self._extend(learn)._unsettled():
             self._fitted().chains.warn()
         return self
 
@@ -263,7 +265,7 @@ class TopicModel(BaseRule[_Fit | None]):
         fewest = math.ceil(math.sqrt(tokens) / 2)
         sweeps = _FEWEST_SWEEPS, int(np.clip(_MOST_SWEEPS[0] * _lightness(corpus), *_MOST_SWEEPS))
         chains = _chains.warm_up(
-            lambda count, run: [_core.groups.topics_search(model, fewest, run)] * count,
+            partial(_core.groups.topics_search, model, fewest),
             partial(_monitor, model),
             2,
             chains=self._chain_count,
@@ -273,22 +275,23 @@ class TopicModel(BaseRule[_Fit | None]):
             progress=progress,
             executor=executor,
         )
-        named = _named_topics(corpus, chains.states[0], fewest)
+        # A mean over chains that found different topics would blur them, so take the best one's.
+        job = Job(self._chain_count, stream, threads, False, executor)
+        fits = chains.draw(_kernel(model, [("fit", 0)], _UNNAMED), 1, job)
+        best = Chains((chains.states[fits.argmax()],))
+        named = _named_topics(corpus, best.states[0], fewest)
         kernel = _kernel(model, [("weights", 0), ("parameters", 0), ("mean words", 0)], named)
         job = Job(_READINGS_OF_THE_MEANS, stream, threads, False, executor)
-        means = chains.mean(kernel, len(named) + len(_PARAMETERS) + named.size, job)
+        means = best.mean(kernel, len(named) + len(_PARAMETERS) + named.size, job)
         weights, parameters, topics = np.split(means, [len(named), len(named) + len(_PARAMETERS)])
         order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
-        return _Fit(corpus, chains, topics.reshape(named.shape)[order], weights[order], parameters)
+        topics = topics.reshape(named.shape)[order]
+        return _Fit(corpus, chains, topics, weights[order], parameters, float(np.ptp(fits)))
 
-    def _unsettled(self, threads: int | None) -> bool:
+    def _unsettled(self) -> bool:
         """Whether it matters if the chains still disagree."""
-        fit = self._fitted()
-        if self._warm_up is not None:
-            return True
-        kernel = _kernel((fit.corpus.for_core(), self._fixed), [("fit", 0)], _UNNAMED)
-        fits = fit.chains.draw(kernel, 1, Job(self._chain_count, 0, threads, False))
-        return bool(np.ptp(fits) > _MATERIAL_GAP * self.n_ + _NOISE * math.sqrt(self.n_))
+        material = _MATERIAL_GAP * self.n_ + _NOISE * math.sqrt(self.n_)
+        return self._warm_up is not None or self._fitted().gap > material
 
     def _own_limit(self) -> Target:
         return Topics()
@@ -309,8 +312,10 @@ class TopicModel(BaseRule[_Fit | None]):
         readings, layouts = zip(*(self._plan(target) for target in targets), strict=True)
         ends = np.cumsum([math.prod(layout.shape) for layout in layouts])
         kernel = _kernel((fit.corpus.for_core(), self._fixed), list(readings), fit.topics)
-        most = min(_lightness(fit.corpus), _MOST_THINNING)
-        thin = math.ceil(min(fit.chains.lag / _DRAWS_PER_EFFECTIVE, most))
+        # The number of topics moves more slowly than the monitors, so always thin cheap sweeps.
+        lightness = _lightness(fit.corpus)
+        wanted = max(fit.chains.lag, lightness) / _DRAWS_PER_EFFECTIVE
+        thin = math.ceil(min(wanted, lightness, _MOST_THINNING))
         out = fit.chains.draw(kernel, int(ends[-1]), request.job, thin)
         parts = []
         for target, layout, numbers in zip(

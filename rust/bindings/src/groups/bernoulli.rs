@@ -1,7 +1,7 @@
 //! The hierarchical Bernoulli model.
 
 use finetti_core::groups::bernoulli::{Future, Likelihood, Rates};
-use numpy::PyUntypedArrayMethods;
+use numpy::{PyReadwriteArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
 use crate::query::Out;
@@ -48,9 +48,22 @@ pub fn bernoulli_draw(
     let future = match (future.0.as_str(), future.1) {
         ("successes", steps) => Future::Successes(steps),
         ("walked", steps) => Future::Walked(steps),
-        ("outcomes", steps) => Future::Outcomes(steps as usize),
         _ => Future::Rate,
     };
     let out = out.as_slice_mut()?;
     run.detached(py, |engine| Rates::new(values, weights, groups)?.draw(engine, future, salt, out))
+}
+
+#[pyfunction]
+pub fn bernoulli_simulate(
+    py: Python,
+    nodes: (Matrix, Vector),
+    groups: Matrix,
+    mut out: PyReadwriteArray2<i64>,
+    run: Run,
+) -> PyResult<()> {
+    let (values, weights, groups) = (table(&nodes.0)?, nodes.1.as_slice()?, table(&groups)?);
+    let width = out.shape()[1];
+    let out = (out.as_slice_mut()?, width);
+    run.detached(py, |engine| Rates::new(values, weights, groups)?.simulate(engine, out))
 }

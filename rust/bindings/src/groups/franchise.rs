@@ -93,7 +93,7 @@ pub fn franchise_start<'py>(
 pub fn franchise_sweep<'py>(
     py: Python<'py>,
     model: Model,
-    question: (Vec<Asked>, Horizon),
+    question: (Vec<Asked>, Option<(usize, bool, bool)>),
     states: Vec<State>,
     pace: Pace,
     mut out: Out,
@@ -101,6 +101,7 @@ pub fn franchise_sweep<'py>(
 ) -> PyResult<Vec<State<'py>>> {
     let (franchise, out) = (model.franchise()?, out.as_slice_mut()?);
     let (asked, horizon) = question;
+    let horizon = horizon.map(|(steps, with_data, literal)| Horizon { steps, with_data, literal });
     let readings = asked.into_iter().map(reading).collect::<PyResult<Vec<_>>>()?;
     let mut seatings = states.iter().map(State::seating).collect::<PyResult<Vec<_>>>()?;
     run.detached(py, |engine| {

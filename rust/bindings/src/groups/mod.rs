@@ -14,7 +14,7 @@ type Wholes<'py> = PyReadonlyArray1<'py, u32>;
 pub mod module {
     #[pymodule_export]
     use super::{
-        bernoulli::{bernoulli_draw, bernoulli_likelihood, bernoulli_means},
+        bernoulli::{bernoulli_draw, bernoulli_likelihood, bernoulli_means, bernoulli_simulate},
         franchise::{franchise_start, franchise_sweep},
         interacting::{interacting_futures, interacting_learn, interacting_simulate},
         topics::{topics_mixes, topics_search, topics_simulate, topics_sweep},

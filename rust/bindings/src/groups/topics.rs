@@ -60,11 +60,13 @@ pub fn topics_search<'py>(
     py: Python<'py>,
     model: Model,
     fewest: u32,
+    chains: usize,
     run: Run,
-) -> PyResult<State<'py>> {
+) -> PyResult<Vec<State<'py>>> {
     let (corpus, settings) = (model.0.corpus()?, model.1);
-    let state = run.detached(py, |engine| Topics::new(corpus, settings)?.search(engine, fewest))?;
-    Ok(State::new(py, state))
+    let states =
+        run.detached(py, |engine| Topics::new(corpus, settings)?.search(engine, chains, fewest))?;
+    Ok(states.into_iter().map(|state| State::new(py, state)).collect())
 }
 
 #[pyfunction]

@@ -7,8 +7,10 @@ use rand::{Rng, SeedableRng};
 use crate::Result;
 use crate::engine::{Engine, Path, Purpose, Stream};
 use crate::error::require;
+use crate::numerics::dirichlet::{self, RUN, Run};
+use crate::numerics::lanes::Key;
 use crate::numerics::special::{ln_gamma, ln_rising};
-use crate::numerics::{random, vector};
+use crate::numerics::{polya, random, vector};
 use crate::population::Table;
 
 /// The beta-binomial likelihood, with equal factors gathered.
@@ -106,6 +108,8 @@ fn minus_ln_beta(a: f64, b: f64) -> f64 {
 pub struct Rates<'a> {
     nodes: Table<'a>,
     weights: &'a [f64],
+    cumulative: Vec<f64>,
+    concentrations: Vec<f64>,
     /// Each row has a group's successes, its failures and its x.
     groups: Table<'a>,
 }
@@ -118,8 +122,6 @@ pub enum Future {
     Successes(u64),
     /// The same, one trial at a time.
     Walked(u64),
-    /// The outcomes of this many more trials, with the groups taking turns.
-    Outcomes(usize),
 }
 
 impl<'a> Rates<'a> {
@@ -129,22 +131,30 @@ impl<'a> Rates<'a> {
             "the nodes do not fit the groups"
         );
         require!(!weights.is_empty(), "there must be a node");
-        Ok(Self { nodes, weights, groups })
+        let mut cumulative = weights.to_vec();
+        vector::accumulate(&mut cumulative);
+        let concentrations = (0..nodes.rows()).map(|node| nodes.row(node)[0].exp()).collect();
+        Ok(Self { nodes, weights, cumulative, concentrations, groups })
     }
 
-    fn shapes(&self, node: usize, concentration: f64, group: usize) -> (f64, f64) {
+    fn node(&self, rng: &mut Stream) -> usize {
+        let total = self.cumulative[self.cumulative.len() - 1];
+        random::locate(&self.cumulative, random::uniform(rng) * total)
+    }
+
+    /// A group's balls for a success and for a failure.
+    fn urn(&self, node: usize, group: usize) -> [f64; 2] {
         let row = self.groups.row(group);
-        let logit = inner(&row[2..], &self.nodes.row(node)[1..]);
-        (row[0] + shape(concentration, logit), row[1] + shape(concentration, -logit))
+        let odds = inner(&row[2..], &self.nodes.row(node)[1..]).clamp(-600.0, 600.0).exp();
+        let failures = self.concentrations[node] / (1.0 + odds);
+        [row[0] + (failures * odds).max(1e-300), row[1] + failures.max(1e-300)]
     }
 
     /// Fills `out` with each group's chance of a success next.
     pub fn means(&self, engine: &mut Engine, out: &mut [f64]) -> Result<()> {
-        let concentrations: Vec<_> =
-            (0..self.nodes.rows()).map(|node| self.nodes.row(node)[0].exp()).collect();
-        engine.fill(Purpose::Jump, 15.0 * self.weights.len() as f64, (out, 1), |path, mean| {
+        engine.fill(Purpose::Jump, 10.0 * self.weights.len() as f64, (out, 1), |path, mean| {
             let chance = |node: usize| {
-                let (ones, zeros) = self.shapes(node, concentrations[node], path.slot);
+                let [ones, zeros] = self.urn(node, path.slot);
                 self.weights[node] * ones / (ones + zeros)
             };
             mean[0] = (0..self.weights.len()).map(chance).sum();
@@ -152,7 +162,7 @@ impl<'a> Rates<'a> {
         })
     }
 
-    /// Fills each path's row with the index of its node, and then its `future`.
+    /// Fills each path's row with the index of its node, and then each group's `future`.
     ///
     /// Calls with one seed share their nodes. Given those, they are independent if their `salt`
     /// differs.
@@ -163,60 +173,70 @@ impl<'a> Rates<'a> {
         salt: u64,
         out: &mut [f64],
     ) -> Result<()> {
-        let groups = self.groups.rows();
-        let (each, steps) = match future {
-            Future::Rate | Future::Successes(_) => (1, 0.0),
-            Future::Walked(steps) => (1, steps as f64),
-            Future::Outcomes(steps) => (steps, steps as f64),
+        let each = match future {
+            Future::Rate => 20.0,
+            Future::Successes(_) => 100.0,
+            Future::Walked(steps) => 20.0 + 10.0 * steps as f64,
         };
-        let mut cumulative = self.weights.to_vec();
-        vector::accumulate(&mut cumulative);
-        let cost = groups as f64 * (70.0 + 3.0 * steps);
-        engine.fill(Purpose::Jump, cost, (out, 1 + each * groups), |path, row| {
-            let position = random::uniform(&mut path.rng) * cumulative[cumulative.len() - 1];
-            let node = random::locate(&cumulative, position);
-            let concentration = self.nodes.row(node)[0].exp();
+        let groups = self.groups.rows();
+        engine.fill(Purpose::Jump, each * groups as f64, (out, 1 + groups), |path, row| {
+            let node = self.node(&mut path.rng);
             path.rng = Stream::seed_from_u64(path.rng.next_u64() ^ salt);
             row[0] = node as f64;
-            for group in 0..groups {
-                let (ones, zeros) = self.shapes(node, concentration, group);
-                let rng = &mut path.rng;
-                match future {
-                    Future::Rate => row[1 + group] = random::beta(ones, zeros, rng).0,
+            if !matches!(future, Future::Walked(_)) {
+                self.rates(node, &mut row[1..], path)?;
+            }
+            for (group, slot) in row[1..].iter_mut().enumerate() {
+                *slot = match future {
+                    Future::Rate => break,
                     Future::Successes(steps) => {
-                        let rate = random::beta(ones, zeros, rng).0;
-                        row[1 + group] = random::binomial(steps as f64, rate, rng);
+                        random::binomial(steps as f64, *slot, &mut path.rng)
                     }
                     Future::Walked(steps) => {
-                        row[1 + group] = walk((ones, zeros), steps, path, |_, _| ())?;
+                        let wait = random::exponential(&mut path.rng);
+                        polya::walk(self.urn(node, group), steps as f64, wait, path)?
                     }
-                    Future::Outcomes(steps) => {
-                        let store = |step, outcome| row[1 + step * groups + group] = outcome;
-                        walk((ones, zeros), steps as u64, path, store)?;
-                    }
+                };
+            }
+            Ok(())
+        })
+    }
+
+    fn rates(&self, node: usize, out: &mut [f64], path: &mut Path) -> Result<()> {
+        let (key, mut urns, mut gammas) =
+            (Key::new(&mut path.rng), [[0.0; 2]; RUN / 2], Run::default());
+        for (run, rates) in out.chunks_mut(RUN / 2).enumerate() {
+            path.watch.check()?;
+            let urns = &mut urns[..rates.len()];
+            (run * RUN / 2..).zip(&mut *urns).for_each(|(group, urn)| *urn = self.urn(node, group));
+            let gammas = &mut gammas.0[..2 * rates.len()];
+            dirichlet::shaped(&key, run as u32, urns.as_flattened(), gammas);
+            for ((rate, &mut [ones, zeros]), [a, b]) in
+                rates.iter_mut().zip(urns).zip(gammas.as_chunks().0)
+            {
+                // Two tiny shapes could both underflow.
+                let tiny = ones.max(zeros) < 1.0;
+                *rate = if tiny { random::beta(ones, zeros, &mut path.rng).0 } else { a / (a + b) };
+            }
+        }
+        Ok(())
+    }
+
+    /// Fills each path's row with the outcomes of more trials, which the groups take in turns.
+    pub fn simulate(&self, engine: &mut Engine, out: (&mut [i64], usize)) -> Result<()> {
+        let groups = self.groups.rows();
+        require!(groups > 0 && out.1.is_multiple_of(groups), "the output does not fit the groups");
+        engine.fill(Purpose::Walk, (2 * out.1 + 20 * groups) as f64, out, |path, row| {
+            let (node, mut rates) = (self.node(&mut path.rng), vec![0.0; groups]);
+            self.rates(node, &mut rates, path)?;
+            let mut rng = path.rng.clone();
+            for round in row.chunks_mut(groups) {
+                path.watch.check()?;
+                for (outcome, &rate) in round.iter_mut().zip(&rates) {
+                    *outcome = i64::from(random::uniform(&mut rng) < rate);
                 }
             }
             Ok(())
         })
     }
-}
-
-/// Steps Pólya's urn of two colours, and returns the number of successes.
-fn walk(
-    (ones, zeros): (f64, f64),
-    steps: u64,
-    path: &mut Path,
-    mut visit: impl FnMut(usize, f64),
-) -> Result<f64> {
-    let mut successes = 0.0;
-    for step in 0..steps as usize {
-        if step % ROWS_BETWEEN_CHECKS == 0 {
-            path.watch.check()?;
-        }
-        let position = random::uniform(&mut path.rng) * (ones + zeros + step as f64);
-        let outcome = f64::from(position < ones + successes);
-        visit(step, outcome);
-        successes += outcome;
-    }
-    Ok(successes)
 }

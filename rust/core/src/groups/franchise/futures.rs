@@ -1,9 +1,10 @@
 //! What follows from one seating: the next observations, and the groups' limiting shares.
 
-use super::{Franchise, Seating, oracle_urn};
+use super::{Franchise, Horizon, Seating, oracle_urn};
 use crate::Result;
 use crate::engine::{Path, Stream};
-use crate::numerics::{random, stable, vector};
+use crate::error::require;
+use crate::numerics::{polya, random, stable, vector};
 use crate::species::PitmanYor;
 
 /// A Pitman-Yor urn whose steps take constant time once its first balls are listed.
@@ -58,17 +59,25 @@ impl Urn {
     }
 }
 
-/// Walks the groups one after another, which partial exchangeability allows.
+/// The most tables that the groups of one future may be expected to open.
+const MOST_TABLES: f64 = 3e7;
+
+/// How often each species came up.
+pub type Tally = Vec<(u32, f64)>;
+
+/// Takes the groups into the future one after another, which partial exchangeability allows.
 pub struct Walker<'a> {
     franchise: &'a Franchise<'a>,
     seating: &'a Seating,
     oracle: Urn,
+    /// Room to count each species. It is all zeros between calls.
+    counts: Vec<f64>,
 }
 
 impl<'a> Walker<'a> {
     pub fn new(franchise: &'a Franchise<'a>, seating: &'a Seating) -> Self {
         let servings = franchise.servings(seating).into_iter().map(|tables| (tables, 1.0));
-        Self { franchise, seating, oracle: Urn::new(seating.oracle, servings) }
+        Self { franchise, seating, oracle: Urn::new(seating.oracle, servings), counts: Vec::new() }
     }
 
     /// How many species have come up beyond the known ones, after which they are numbered.
@@ -76,18 +85,91 @@ impl<'a> Walker<'a> {
         self.oracle.opened.len()
     }
 
-    pub fn walk(&mut self, group: usize, steps: usize, path: &mut Path) -> Result<Vec<u32>> {
-        let (franchise, oracle) = (self.franchise, &mut self.oracle);
-        let species = &franchise.species[franchise.cells(group)];
-        let mut urn = Urn::new(self.seating.group, franchise.held(self.seating, group));
-        let mut drawn = Vec::with_capacity(steps);
+    /// The species of a new table.
+    fn consult(&mut self, rng: &mut Stream) -> u32 {
+        let next = (self.franchise.known + self.discovered()) as u32;
+        self.oracle.draw(|index| index as u32, |_| next, rng)
+    }
+
+    /// Shows each of a group's next draws to `visit`.
+    pub fn walk(
+        &mut self,
+        group: usize,
+        steps: usize,
+        path: &mut Path,
+        mut visit: impl FnMut(u32),
+    ) -> Result<()> {
+        let species = &self.franchise.species[self.franchise.cells(group)];
+        let mut urn = Urn::new(self.seating.group, self.franchise.held(self.seating, group));
         for _ in 0..steps {
             path.watch.check()?;
-            let next = (franchise.known + oracle.opened.len()) as u32;
-            let consult = |rng: &mut Stream| oracle.draw(|index| index as u32, |_| next, rng);
-            drawn.push(urn.draw(|index| species[index], consult, &mut path.rng));
+            visit(urn.draw(|index| species[index], |rng| self.consult(rng), &mut path.rng));
         }
-        Ok(drawn)
+        Ok(())
+    }
+
+    /// Counts a group's next draws. Unless `whole`, it may leave out those that join its old tables.
+    pub fn tally(
+        &mut self,
+        group: usize,
+        horizon: Horizon,
+        whole: bool,
+        path: &mut Path,
+    ) -> Result<Tally> {
+        let (mut counts, mut drawn) = (std::mem::take(&mut self.counts), Vec::new());
+        let mut add = |species: u32, count: f64| {
+            counts.resize(counts.len().max(species as usize + 1), 0.0);
+            drawn.extend((counts[species as usize] == 0.0 && count > 0.0).then_some(species));
+            counts[species as usize] += count;
+        };
+        let short = 16 + if whole { 3 * self.franchise.cells(group).len() } else { 0 };
+        if horizon.literal || horizon.steps <= short {
+            self.walk(group, horizon.steps, path, |species| add(species, 1.0))?;
+        } else {
+            self.jump(group, horizon.steps as f64, whole, path, add)?;
+        }
+        let take = |species: u32| (species, std::mem::take(&mut counts[species as usize]));
+        let tally = drawn.into_iter().map(take).collect();
+        self.counts = counts;
+        Ok(tally)
+    }
+
+    /// Draws how many customers sit at new tables, and then the size of one table after another.
+    fn jump(
+        &mut self,
+        group: usize,
+        steps: f64,
+        whole: bool,
+        path: &mut Path,
+        mut add: impl FnMut(u32, f64),
+    ) -> Result<()> {
+        let (franchise, rule) = (self.franchise, self.seating.group);
+        let held = || franchise.held(self.seating, group);
+        let mut old: Vec<_> =
+            held().map(|(seated, tables)| seated - rule.discount * tables).collect();
+        let mut tables: f64 = held().map(|(_, tables)| tables).sum();
+        let mut left = polya::count([rule.open(tables), vector::sum(&old)], steps, path)?;
+        if whole && left < steps {
+            random::dirichlet(&mut old, &mut path.rng);
+            random::multinomial(steps - left, &mut old, &mut path.rng);
+            let species = &franchise.species[franchise.cells(group)];
+            species.iter().zip(old).for_each(|(&species, count)| add(species, count));
+        }
+        let (weight, discount) = (rule.open(tables + 1.0), rule.discount.max(1e-9));
+        let expected = weight / discount * (discount * (left / weight).ln_1p()).exp_m1();
+        require!(
+            expected * franchise.customers.len() as f64 <= MOST_TABLES,
+            "a future of {steps} steps in each group would open over {MOST_TABLES:e} tables; \
+             lower the horizon"
+        );
+        while left > 0.0 {
+            path.watch.check()?;
+            tables += 1.0;
+            let size = 1.0 + polya::count([rule.join(1.0), rule.open(tables)], left - 1.0, path)?;
+            add(self.consult(&mut path.rng), size);
+            left -= size;
+        }
+        Ok(())
     }
 }
 

@@ -1,6 +1,6 @@
 //! The numbers that are read from a seating. Those of one row come from one future.
 
-use super::futures::Walker;
+use super::futures::{Tally, Walker};
 use super::{Franchise, Seating, oracle_urn};
 use crate::Result;
 use crate::engine::{Chain, Engine, Pace, Path};
@@ -25,17 +25,23 @@ pub enum Reading {
     Steps(Vec<usize>),
 }
 
-/// How many more draws each group makes, and whether its data count too. `None` is the limit.
-pub type Horizon = Option<(usize, bool)>;
+/// A finite population: `steps` more draws in each group.
+#[derive(Clone, Copy, Default)]
+pub struct Horizon {
+    pub steps: usize,
+    pub with_data: bool,
+    /// Whether to take every step, where drawing whole tables would be quicker.
+    pub literal: bool,
+}
 
 impl Franchise<'_> {
-    fn width(&self, reading: &Reading, horizon: Horizon) -> usize {
+    fn width(&self, reading: &Reading, horizon: Option<Horizon>) -> usize {
         match reading {
             Reading::Parameters => 4,
             Reading::Tables | Reading::NewSpecies(_) | Reading::SharedSpecies(_) => 1,
             Reading::Chances(pairs) => pairs.len(),
             Reading::Shares(groups) => groups.len() * (self.known + 1),
-            Reading::Steps(groups) => groups.len() * horizon.map_or(0, |(steps, _)| steps),
+            Reading::Steps(groups) => groups.len() * horizon.unwrap_or_default().steps,
         }
     }
 
@@ -45,11 +51,11 @@ impl Franchise<'_> {
         engine: &mut Engine,
         states: &mut [Seating],
         pace: Pace,
-        (readings, horizon): (&[Reading], Horizon),
+        (readings, horizon): (&[Reading], Option<Horizon>),
         out: &mut [f64],
     ) -> Result<()> {
         let width = readings.iter().map(|reading| self.width(reading, horizon)).sum();
-        let steps = horizon.map_or(0, |(steps, _)| steps) * self.customers.len().max(1);
+        let steps = horizon.unwrap_or_default().steps * self.customers.len().max(1);
         let chain = Walked(self, 15.0 * steps as f64);
         engine.sweep(&chain, states, pace, (out, width), |seating, path, row| {
             self.read(seating, readings, horizon, row, path)
@@ -60,7 +66,7 @@ impl Franchise<'_> {
         &self,
         seating: &Seating,
         readings: &[Reading],
-        horizon: Horizon,
+        horizon: Option<Horizon>,
         mut row: &mut [f64],
         path: &mut Path,
     ) -> Result<()> {
@@ -68,6 +74,9 @@ impl Franchise<'_> {
             franchise: self,
             seating,
             horizon,
+            whole: readings.iter().any(|reading| matches!(reading, Reading::Shares(_)))
+                || !horizon.unwrap_or_default().with_data
+                    && readings.iter().any(|reading| matches!(reading, Reading::SharedSpecies(_))),
             walked: None,
             oracle: None,
             shares: Default::default(),
@@ -95,9 +104,11 @@ impl Franchise<'_> {
                     let (mut walker, steps) =
                         (Walker::new(self, seating), out.len() / groups.len());
                     for (column, &group) in groups.iter().enumerate() {
-                        let slots = out[column..].iter_mut().step_by(groups.len());
-                        let drawn = walker.walk(group, steps, path)?;
-                        slots.zip(drawn).for_each(|(slot, species)| *slot = f64::from(species));
+                        let mut slot = column;
+                        walker.walk(group, steps, path, |species| {
+                            out[slot] = f64::from(species);
+                            slot += groups.len();
+                        })?;
                     }
                 }
             }
@@ -125,7 +136,9 @@ impl Chain for Walked<'_> {
 struct Future<'a> {
     franchise: &'a Franchise<'a>,
     seating: &'a Seating,
-    horizon: Horizon,
+    horizon: Option<Horizon>,
+    /// Whether any reading needs the draws that join a group's old tables.
+    whole: bool,
     walked: Option<Walks<'a>>,
     oracle: Option<Vec<f64>>,
     shares: rustc_hash::FxHashMap<usize, Vec<f64>>,
@@ -134,7 +147,7 @@ struct Future<'a> {
 struct Walks<'a> {
     walker: Walker<'a>,
     /// Each known group's draws, and the number of new species among them all.
-    drawn: Vec<Vec<u32>>,
+    drawn: Vec<Tally>,
     discovered: usize,
 }
 
@@ -145,10 +158,9 @@ impl<'a> Future<'a> {
             Some(walks) => walks,
             None => {
                 let mut walker = Walker::new(self.franchise, self.seating);
-                let (groups, steps) =
-                    (self.franchise.customers.len(), self.horizon.unwrap_or_default().0);
-                let drawn = (0..groups)
-                    .map(|group| walker.walk(group, steps, path))
+                let horizon = self.horizon.unwrap_or_default();
+                let drawn = (0..self.franchise.customers.len())
+                    .map(|group| walker.tally(group, horizon, self.whole, path))
                     .collect::<Result<_>>()?;
                 Walks { discovered: walker.discovered(), walker, drawn }
             }
@@ -157,10 +169,10 @@ impl<'a> Future<'a> {
     }
 
     /// The species and the count of each cell that is part of a group's population.
-    fn data(&self, group: usize) -> impl Iterator<Item = (u32, u32)> + use<'a> {
-        let (franchise, counted) = (self.franchise, self.horizon.unwrap_or_default().1);
+    fn data(&self, group: usize) -> impl Iterator<Item = (u32, f64)> + use<'a> {
+        let (franchise, counted) = (self.franchise, self.horizon.unwrap_or_default().with_data);
         let cells = if counted { franchise.cells(group) } else { 0..0 };
-        cells.map(move |cell| (franchise.species[cell], franchise.counts[cell]))
+        cells.map(move |cell| (franchise.species[cell], franchise.counts[cell].into()))
     }
 
     fn shares(&mut self, group: usize, out: &mut [f64], path: &mut Path) -> Result<()> {
@@ -169,15 +181,15 @@ impl<'a> Future<'a> {
             out.copy_from_slice(shares);
             return Ok(());
         }
-        if let Some((steps, _)) = self.horizon {
+        if let Some(horizon) = self.horizon {
             let (data, walks) = (self.data(group), self.walked(path)?);
             let drawn = match walks.drawn.get(group) {
                 Some(drawn) => drawn,
-                None => &walks.walker.walk(group, steps, path)?,
+                None => &walks.walker.tally(group, horizon, true, path)?,
             };
             out.fill(0.0);
-            for (species, count) in data.chain(drawn.iter().map(|&species| (species, 1))) {
-                out[franchise.known.min(species as usize)] += f64::from(count);
+            for (species, count) in data.chain(drawn.iter().copied()) {
+                out[franchise.known.min(species as usize)] += count;
             }
             let total: f64 = out.iter().sum();
             require!(total > 0.0, "horizon=0 leaves a group empty; it must be at least 1");
@@ -196,17 +208,22 @@ impl<'a> Future<'a> {
 
     fn novel(&mut self, times: u32, path: &mut Path) -> Result<usize> {
         let (known, walks) = (self.franchise.known, self.walked(path)?);
-        let mut counts = vec![0; known + walks.discovered];
-        walks.drawn.iter().flatten().for_each(|&species| counts[species as usize] += 1);
-        Ok(counts[known..].iter().filter(|&&count| count >= times).count())
+        let mut counts = vec![0.0; known + walks.discovered];
+        walks
+            .drawn
+            .iter()
+            .flatten()
+            .for_each(|&(species, count)| counts[species as usize] += count);
+        Ok(counts[known..].iter().filter(|&&count| count >= f64::from(times)).count())
     }
 
     fn shared(&mut self, groups: &[usize], path: &mut Path) -> Result<usize> {
         // For each species, how many of the first groups in a row hold it.
         let mut streaks = vec![0; self.franchise.known + self.walked(path)?.discovered];
         for (rank, &group) in groups.iter().enumerate() {
-            let data = self.data(group).map(|(species, _)| species);
-            for species in data.chain(self.walked(path)?.drawn[group].iter().copied()) {
+            for (species, _) in
+                self.data(group).chain(self.walked(path)?.drawn[group].iter().copied())
+            {
                 let streak = &mut streaks[species as usize];
                 *streak += usize::from(*streak == rank);
             }

@@ -63,14 +63,19 @@ impl Chain for Search<'_> {
 }
 
 impl Topics<'_> {
-    /// A state whose topics already fit the corpus. Those of `fewest` tokens or more count.
-    pub fn search(&self, engine: &mut Engine, fewest: u32) -> Result<Labelling> {
+    /// A state for each chain, from a search of its own, so that chains which agree have found the
+    /// same topics independently. Those of `fewest` tokens or more count.
+    pub fn search(
+        &self,
+        engine: &mut Engine,
+        chains: usize,
+        fewest: u32,
+    ) -> Result<Vec<Labelling>> {
         let labels = vec![0; self.corpus.words.len()];
-        let mut states = [self.labelling(labels, vec![0.5; 2], self.concentrations())?];
-        engine
-            .sweep(&Search(self, fewest), &mut states, (1, 1), (&mut [0.0], 1), |_, _, _| Ok(()))?;
-        let [state] = states;
-        Ok(state)
+        let mut states = vec![self.labelling(labels, vec![0.5; 2], self.concentrations())?; chains];
+        let unread = (&mut vec![0.0; chains][..], 1);
+        engine.sweep(&Search(self, fewest), &mut states, (1, 1), unread, |_, _, _| Ok(()))?;
+        Ok(states)
     }
 
     fn concentrations(&self) -> [f64; 3] {
