@@ -184,3 +184,39 @@ def test_a_band_stays_near_draws_that_jump_between_two_levels():
     low, high = post.band()
     assert high.max() < 13
     assert np.mean(((low <= post.draws) & (post.draws <= high)).all(axis=1)) >= 0.95
+
+
+def test_quantiles_are_those_of_the_draws_or_of_the_normal_law():
+    rule = ft.NormalNormal(0, 1, 1).fit([1.0, 2.0, 3.0])
+    exact, normal = (rule.posterior(method=each, rng=0) for each in ("exact", "gaussian"))
+    for q in 0.03, 0.5, 0.9:
+        assert exact.quantile(q) == pytest.approx(np.quantile(exact.draws, q))
+        assert normal.quantile(q) == pytest.approx(stats.norm.ppf(q, normal.mean, normal.std))
+    assert exact.median == exact.quantile(0.5)
+    endless = 1 / (exact > 1)
+    assert (endless.median, endless.quantile(0.99)) == (1, np.inf)
+
+
+def test_a_list_picks_several_labels_of_the_same_futures():
+    rule = ft.BayesianBootstrap().fit({"a": [1, 2, 4], "b": [0, 5, 3], "c": [9, 7, 7]})
+    both = rule.posterior({"mean": ft.Mean(), "top": ft.Quantile(0.9), "v": ft.Variance()}, rng=0)
+    picked = both[["v", "mean"]]["mean"][["c", "a"]]
+    assert picked.labels == {"column": ("c", "a")}
+    assert not (picked["a"] - both["mean"]["a"]).draws.any()
+    for wrong in ["a", "z"], slice(2):
+        with pytest.raises(KeyError, match="no label"):
+            picked[wrong]
+
+
+def test_a_posterior_does_not_pass_for_an_array():
+    with pytest.raises(TypeError, match="use its draws"):
+        np.quantile(ft.BetaBernoulli().posterior(rng=0), 0.5)
+
+
+def test_a_statistic_that_cannot_see_the_weights_is_refused_or_flagged():
+    for f in np.median, np.average, lambda x: x.mean():
+        with pytest.raises(TypeError, match="then their weights"):
+            ft.Statistic(f)
+    rule = ft.BayesianBootstrap().fit(range(50))
+    assert not rule.posterior(ft.Statistic(np.dot), rng=0).notes
+    assert "uses the weights" in str(rule.posterior(ft.Statistic(lambda x, w: x.mean()), rng=0))

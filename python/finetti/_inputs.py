@@ -265,6 +265,11 @@ def floats(name: str, data: object) -> Array:
         return np.array(values, dtype=np.float64, order="C")
     if values.dtype.kind in "mM":
         raise TypeError(f"{name} holds times ({values.dtype}); convert them to numbers of a unit")
+    if values.ndim == 0 and not (isinstance(data, Number | str | np.ndarray) or _is_missing(data)):
+        raise TypeError(
+            f"{name} must be real numbers in a list, a dense array or a collected frame, got the "
+            f"{type(data).__name__} {show(data)}"
+        )
     # NumPy turns a whole list into text if one entry is, which would hide the culprit.
     entries = np.asarray(data, dtype=object).reshape(-1)
     categorical = isinstance(data, _Categories)

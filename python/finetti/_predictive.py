@@ -64,8 +64,14 @@ class Predictive(ABC):
         values = self._sample(max(count, 1), generator(random_state if rng is None else rng))
         return values[:count].reshape(shape + values.shape[1:])[()]
 
+    def median(self) -> Any:
+        return self.ppf(0.5)
+
     def std(self) -> Any:
         return np.sqrt(self.var())
+
+    def __repr__(self) -> str:
+        return "<Predictive: the next observation's law, with pdf or pmf, cdf, ppf, rvs and mean>"
 
     def _grid(self, most: int) -> Array:
         """Up to `most` points that show the law's shape."""

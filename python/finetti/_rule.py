@@ -1,5 +1,6 @@
 """What every rule shares: the verbs, their argument checks, and pickling."""
 
+import math
 import os
 import warnings
 from abc import ABC, abstractmethod
@@ -12,7 +13,7 @@ from finetti import _arguments, _storage
 from finetti._arguments import show
 from finetti._engine import Job, stacked
 from finetti._posterior import ConvergenceWarning, Lineage, Part, Posterior, Source, _convergence
-from finetti._targets import Target
+from finetti._targets import Statistic, Target
 from finetti._types import Method, Rng
 
 if TYPE_CHECKING:
@@ -131,14 +132,15 @@ class BaseRule(ABC, Generic[State]):
         part = answer.parts[0]
         if isinstance(chosen, Mapping):
             part = Part.joining(dict(zip(chosen, answer.parts, strict=True)))
-        lineage = Lineage(part, (source,), answer.notes)
+        notes, worth = answer.notes, math.inf
+        if any(map(_ignores_weights, targets, answer.parts)):
+            notes += ("f gave one result on every future. Check that it uses the weights.",)
         if answer.chains:
             worth, complaint = _convergence.check(part.flat, answer.chains)
             if complaint:
                 warnings.warn(complaint, ConvergenceWarning, stacklevel=2)
-            notes = (*answer.notes, complaint) if complaint else answer.notes
-            lineage = Lineage(part, (source,), notes, worth)
-        return Posterior._of(lineage, answer.method)
+                notes += (complaint,)
+        return Posterior._of(Lineage(part, (source,), notes, worth), answer.method)
 
     def simulate(
         self,
@@ -273,6 +275,11 @@ class BaseRule(ABC, Generic[State]):
         settings = ", ".join(f"{name}={value}" for name, value in self._shown_settings().items())
         fitted = f" fitted to n={self.n_:,}" if self.n_ else ""
         return f"<{type(self).__name__}({settings}){fitted}>"
+
+
+def _ignores_weights(target: Target, part: Part) -> bool:
+    draws = part.draws
+    return isinstance(target, Statistic) and len(draws) > 1 and bool((draws == draws[0]).all())
 
 
 def _check_method(method: object, horizon: int | None, future_only: bool) -> None:

@@ -1,5 +1,6 @@
 """Targets: what to learn about the population. The core computes them from their readings."""
 
+import inspect
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -277,10 +278,26 @@ class Statistic(Target):
     def __post_init__(self) -> None:
         if not callable(self.f):
             raise TypeError(f"f must be a function of (values, weights), got {show(self.f)}")
+        if not _takes_weights(self.f):
+            raise TypeError(
+                "f must take the values and then their weights, which are all that differs between "
+                "futures; write it like lambda x, w: np.average(x, weights=w)"
+            )
 
 
 COLUMN_TARGETS: tuple[type[Target], ...] = (Mean, Variance, Quantile, Cdf, Statistic)
 TABLE_TARGETS: tuple[type[Target], ...] = (Ratio, Correlation, LeastSquares)
+
+
+def _takes_weights(f: Callable[..., object]) -> bool:
+    try:
+        names = list(inspect.signature(f).bind("values", "weights").arguments)
+    except TypeError:
+        return False
+    except ValueError:
+        # A compiled function may have no signature.
+        return True
+    return "axis" not in names
 
 
 def _each_column(kind: str, schema: Schema, column: object) -> Plan:

@@ -76,7 +76,7 @@ class Selection:
     key: Any
 
     def __call__(self, part: Part) -> Part:
-        return part.select(self.key)
+        return part.several(self.key) if isinstance(self.key, list) else part.select(self.key)
 
 
 def _constant(value: object, guide: Layout) -> Array:

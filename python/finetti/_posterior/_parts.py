@@ -115,17 +115,33 @@ class Part:
     def select(self, key: Hashable) -> "Part":
         """A member, or the numbers under one label of the first axis."""
         layout = self.layout
-        if key in layout.members:
+        if isinstance(key, Hashable) and key in layout.members:
             layout, index = next(piece[1:] for piece in layout.pieces() if piece[0] == key)
             return self._taken(index, layout)
-        labels = layout.axes[0].labels if layout.axes else ()
-        if key not in labels:
-            raise KeyError(f"no label {show(key)}; there are: {listing(layout.members or labels)}")
+        position = self._position(key)
         name = f"{layout.name} {text(key)}"
         inner = replace(layout, name=name, axes=layout.axes[1:], members={})
-        return self._taken(labels.index(key), inner)
+        return self._taken(position, inner)
 
-    def _taken(self, index: int | slice, layout: Layout) -> "Part":
+    def several(self, keys: list[Hashable]) -> "Part":
+        """What `select` gives for each of the `keys`, side by side."""
+        if not keys:
+            raise ValueError("pick at least one label")
+        if self.layout.members:
+            return Part.joining({key: self.select(key) for key in keys})
+        positions = [self._position(key) for key in keys]
+        first, *rest = self.layout.axes
+        axes = first._replace(labels=tuple(first.labels[each] for each in positions)), *rest
+        return self._taken(positions, replace(self.layout, axes=axes))
+
+    def _position(self, key: object) -> int:
+        labels = self.layout.axes[0].labels if self.layout.axes else ()
+        if not isinstance(key, Hashable) or key not in labels:
+            known = listing(self.layout.members or labels)
+            raise KeyError(f"no label {show(key)}; there are: {known}")
+        return labels.index(key)
+
+    def _taken(self, index: int | slice | list[int], layout: Layout) -> "Part":
         draws = self.draws[:, index].reshape(-1, *layout.shape)
         if self.normal is None:
             return Part(draws, layout)

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -26,7 +26,7 @@ class Posterior(NDArrayOperatorsMixin):
 
     Arithmetic, comparisons and NumPy's ufuncs give new posteriors. Draws from one fit and one seed
     stay paired, and all others are made independent. `post[label]` picks one target of a dict, or
-    one label of the first axis.
+    one label of the first axis, and a list picks several.
     """
 
     _lineage: Lineage
@@ -78,6 +78,10 @@ class Posterior(NDArrayOperatorsMixin):
         return self._shaped(mean)
 
     @property
+    def median(self) -> Any:
+        return self.quantile(0.5)
+
+    @property
     def std(self) -> Any:
         return self._shaped(self._moments()[1])
 
@@ -98,6 +102,14 @@ class Posterior(NDArrayOperatorsMixin):
         if len(sources) > 1 and any(source.chains for source in sources):
             raise ValueError("r_hat describes one run of chains; read it before combining")
         return self._shaped(self._diagnostics[1].copy())
+
+    def quantile(self, q: float) -> Any:
+        """The value below which each number lies with probability `q`: a one-sided bound."""
+        q, part = _arguments.fraction("q", q), self._part
+        normal = part.normal
+        return self._shaped(
+            _sets.normal_quantile(*normal, q) if normal else _sets.quantile(part.flat, q)
+        )
 
     def interval(self, level: float = 0.95) -> Interval:
         """The equal-tailed credible interval of each number."""
@@ -171,7 +183,7 @@ class Posterior(NDArrayOperatorsMixin):
         """The draws by chain: `InferenceData` for ArviZ 0.x, else a `DataTree`."""
         return _export.to_arviz(self._part, self._chains or 1)
 
-    def __getitem__(self, label: Hashable) -> Self:
+    def __getitem__(self, label: Hashable | list[Hashable]) -> Self:
         return self._apply(_algebra.Selection(label), self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
@@ -183,6 +195,9 @@ class Posterior(NDArrayOperatorsMixin):
         operands = tuple(None if isinstance(each, Posterior) else each for each in inputs)
         posteriors = [each for each in inputs if isinstance(each, Posterior)]
         return self._apply(_algebra.Elementwise(ufunc, operands), *posteriors)
+
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError("a posterior is not an array; use its draws, mean, quantile(q) or map(f)")
 
     def __bool__(self) -> bool:
         raise TypeError("a posterior is neither true nor false; use .probability(), and & or |")

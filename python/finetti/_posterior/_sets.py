@@ -46,6 +46,15 @@ def equal_tailed(draws: Array, level: float) -> tuple[Array, Array]:
     return _equal_tailed(_ordered(draws), level)
 
 
+def quantile(draws: Array, q: float) -> Array:
+    ordered = _ordered(draws)
+    return _from_end(ordered, q) if q <= 0.5 else _from_end(ordered[::-1], 1 - q)
+
+
+def normal_quantile(mean: Array, sd: Array, q: float) -> Array:
+    return mean + NormalDist().inv_cdf(q) * sd
+
+
 def highest_density(draws: Array, level: float) -> tuple[Array, Array]:
     """The shortest interval that holds `level` of the draws."""
     ordered = _ordered(draws)
@@ -105,16 +114,17 @@ def _ordered(draws: Array) -> Array:
 
 
 def _equal_tailed(ordered: Array, level: float) -> tuple[Array, Array]:
-    position = (1 - level) / 2 * (len(ordered) - 1)
+    return _from_end(ordered, (1 - level) / 2), _from_end(ordered[::-1], (1 - level) / 2)
+
+
+def _from_end(ordered: Array, tail: float) -> Array:
+    """NumPy's default quantile, made safe for infinite draws."""
+    position = tail * (len(ordered) - 1)
     rank, share = int(position), position % 1
-    # NumPy's default quantile, made safe for infinite draws.
-    ends = []
-    for side in ordered, ordered[::-1]:
-        outer, inner = side[rank], side[min(rank + 1, len(side) - 1)]
-        exact = np.isinf(outer) | np.isinf(inner)
-        with np.errstate(invalid="ignore"):
-            ends.append(np.where(exact, outer, outer + share * (inner - outer)))
-    return ends[0], ends[1]
+    outer, inner = ordered[rank], ordered[min(rank + 1, len(ordered) - 1)]
+    with np.errstate(invalid="ignore"):
+        between = outer + share * (inner - outer)
+    return np.asarray(np.where(np.isinf(outer) | np.isinf(inner), outer, between))
 
 
 class Region:
