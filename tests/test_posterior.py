@@ -67,7 +67,8 @@ def test_a_cdfs_band_is_kolmogorovs_and_stays_open_beyond_the_data():
     low, high = post.band()
     assert (low[0], high[-1]) == (0, 1)
     assert_allclose([high[0], 1 - low[-1]], stats.kstwo(400).ppf(0.95), rtol=0.06)
-    assert (1 - post).band().low[0] == pytest.approx(1 - high[0])
+    # Only the cdf itself knows the step of one observation.
+    assert (1 - post).band().low[0] == pytest.approx(1 - high[0] + 0.5 / 400)
 
 
 def test_a_region_holds_fresh_draws_at_its_level():

@@ -51,6 +51,8 @@ class Layout:
     bounds: tuple[float, float] = UNBOUNDED
     # A cdf's band has one width everywhere, since its draws have no spread in the tails.
     even_band: bool = False
+    # Added to each side of a band: half an observation's step, along which a smooth truth may lie.
+    band_margin: float = 0.0
     # Whether a curve is drawn flat from each point to the next.
     steps: bool = False
     # The targets of a dict, which lie side by side on the only axis.
@@ -85,7 +87,7 @@ class Layout:
     def derived(self, name: str) -> Self:
         """The layout of an elementwise function of these numbers."""
         members = {key: member.derived(name) for key, member in self.members.items()}
-        return replace(self, name=name, bounds=UNBOUNDED, members=members)
+        return replace(self, name=name, bounds=UNBOUNDED, band_margin=0.0, members=members)
 
 
 @dataclass(frozen=True)

@@ -99,10 +99,9 @@ def band(draws: Array, level: float, layout: Layout) -> tuple[Array, Array]:
     for _, piece, place in layout.pieces():
         if not piece.even_band:
             lows[place], highs[place] = least[place], most[place]
-        lows[place], highs[place] = (
-            lows[place].clip(*piece.bounds),
-            highs[place].clip(*piece.bounds),
-        )
+        slack = piece.band_margin if sd[place].any() else 0
+        lows[place] = (lows[place] - slack).clip(*piece.bounds)
+        highs[place] = (highs[place] + slack).clip(*piece.bounds)
     return np.fmin(lows, low), np.fmax(highs, high)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any, Self
 
@@ -131,7 +132,13 @@ class BayesianBootstrap(_SampleUrn):
         answer = super()._spread(targets, request)
         if request.horizon is not None:
             return answer
-        return answer._replace(notes=_caveats.notes(self.n_, targets, answer.parts))
+        parts = [
+            replace(part, layout=replace(part.layout, band_margin=0.5 / self.n_))
+            if isinstance(target, Cdf)
+            else part
+            for target, part in zip(targets, answer.parts, strict=True)
+        ]
+        return answer._replace(parts=parts, notes=_caveats.notes(self.n_, targets, parts))
 
     def _settings(self) -> dict[str, Any]:
         return {}
