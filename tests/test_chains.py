@@ -7,7 +7,7 @@ from functools import partial
 import finetti as ft
 import numpy as np
 import pytest
-from finetti import _chains
+from finetti import _chains, _storage
 from finetti._engine import Job
 from laws import assert_law
 from numpy.testing import assert_allclose, assert_array_equal
@@ -63,13 +63,27 @@ def test_chains_that_never_meet_are_reported():
     assert "still disagreed" in chains.answer([]).notes[0]
 
 
+@pytest.mark.parametrize(("tolerance", "agree"), [(0, False), (10, False), (200, True)])
+def test_a_steady_gap_within_the_tolerance_is_agreement(tolerance, agree):
+    def apart(states, pace, out, run):
+        ends = autoregression(0, states, pace, out, run)
+        out[::4] += 100
+        return ends
+
+    options = {"chains": 4, "sweeps": (100, 400), "rng": 0, "threads": None, "progress": False}
+    chains = _chains.warm_up(start, apart, 1, tolerance=tolerance, **options)
+    assert chains.sweeps == (100 if agree else 400)
+    assert (chains.r_hat < 1.05) == agree
+
+
 def test_a_mean_is_that_of_the_draws_and_a_pickle_goes_on_alike():
     chains, kernel = warm(0.5)
     draws = chains.draw(kernel, 1, job(40))
     assert_allclose(chains.mean(kernel, 1, job(40)), draws.mean(axis=0))
-    stored = pickle.dumps(chains.dump())
+    stored = pickle.dumps(_storage.store(chains=chains.dump()))
     assert b"numpy" not in stored
-    assert_array_equal(_chains.Chains.load(pickle.loads(stored)).draw(kernel, 1, job(40)), draws)
+    loaded = _chains.Chains.load(_storage.restore(pickle.loads(stored))["chains"])
+    assert_array_equal(loaded.draw(kernel, 1, job(40)), draws)
 
 
 @pytest.mark.parametrize("draws", [3, 42])

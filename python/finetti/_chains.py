@@ -107,6 +107,7 @@ def warm_up(
     threads: int | None,
     progress: bool | None,
     executor: "Executor | None" = None,
+    tolerance: float = 0.0,
 ) -> Chains:
     """Runs chains in rounds, each as long as all before it, until they agree.
 
@@ -114,6 +115,7 @@ def warm_up(
         start: Makes that many first states.
         kernel: Reads `monitors` numbers that do not depend on how clusters are numbered.
         sweeps: The fewest and the most for each chain. Equal numbers fix the length.
+        tolerance: A gap between the chains' monitors that is too small to matter, however steady.
     """
     fewest, most = min(sweeps), sweeps[1]
     with Job(chains * most, rng, threads, progress, executor) as job:
@@ -122,7 +124,7 @@ def warm_up(
         while goals[-1] < most:
             goals.append(2 * goals[-1] if 3 * goals[-1] <= most else most)
         for goal in goals:
-            warm, settled = _round(warm, kernel, monitors, goal - warm.sweeps, job)
+            warm, settled = _round(warm, kernel, monitors, goal - warm.sweeps, job, tolerance)
             if settled and goal >= fewest:
                 break
     return warm
@@ -159,13 +161,20 @@ def advance(
     return ends
 
 
-def _round(warm: Chains, kernel: Kernel, monitors: int, more: int, job: Job) -> tuple[Chains, bool]:
+def _round(
+    warm: Chains, kernel: Kernel, monitors: int, more: int, job: Job, tolerance: float
+) -> tuple[Chains, bool]:
     count, thin = len(warm.states), -(-more // _MOST_READINGS)
     readings = -(-more // thin)
     trace = np.empty((readings * count, monitors))
     run = stage(job, str(warm.sweeps), lambda done: job.report(warm.sweeps * count + done * thin))
     states = advance(kernel, warm.states, Pace(thin), trace, run, job)
     ess, r_hat = _convergence.diagnose(trace, count)
+    if tolerance:
+        spread = trace.var(axis=0)
+        r_hat = np.sqrt((spread + tolerance**2) / (spread / r_hat**2 + tolerance**2))
+        own_means = np.tile(trace.reshape(readings, count, -1).mean(axis=0), (readings, 1))
+        ess = _convergence.diagnose(trace - own_means, count)[0]
     worth, worst = float(ess.min()), float(r_hat.max())
     lag = len(trace) * thin / worth
     warm = Chains(states, warm.sweeps + readings * thin, worst, lag)
