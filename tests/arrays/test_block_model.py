@@ -4,6 +4,7 @@ import itertools
 import pickle
 import pickletools
 import signal
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -85,7 +86,7 @@ def drawn_partitions(model, draws, thin):
 
 @pytest.mark.parametrize("form", ["undirected", "directed", "bipartite"])
 def test_the_posterior_on_six_nodes_is_that_of_enumeration(form):
-    model, (law, means) = small(form, **FIXED), enumerated(form, **FIXED)
+    model, (law, means) = small(form, **FIXED, node_effects=False), enumerated(form, **FIXED)
     # Four sweeps apart, partitions of six nodes are as good as independent.
     assert_frequencies(drawn_partitions(model, 12_000, 4), law)
     exact = sum(law[z] * means[z] for z in law) * (1 - np.eye(6))
@@ -93,6 +94,7 @@ def test_the_posterior_on_six_nodes_is_that_of_enumeration(form):
     assert_allclose(model.predictive(draws=8000), exact, atol=0.012)
     post = model.posterior({"p": ft.EdgeProbability(), "k": ft.Clusters()}, draws=4000, rng=2)
     assert np.all(abs(post["p"].mean - exact) <= 5.5 * post["p"].mcse)
+    assert "taken as alike" in post.notes[0]
     assert abs(post["k"].mean - sum(law[z] * (max(z) + 1) for z in law)) <= 5 * post["k"].mcse
 
 
@@ -112,7 +114,7 @@ def test_learned_priors_are_integrated_over():
 
     seen = [((0, 1), 1), ((0, 2), 0), ((1, 2), 0)]
     exact = [sum(moment(z, each) for z in partitions(3)) for each in (seen, [*seen, ((0, 1), 1)])]
-    model = ft.BlockModel().fit([(0, 1)], nodes=3, rng=4)
+    model = ft.BlockModel(node_effects=False).fit([(0, 1)], nodes=3, rng=4)
     post = model.posterior(ft.EdgeProbability((0, 1)), draws=12_000, rng=5)
     assert post.mean == pytest.approx(exact[1] / exact[0], abs=5 * post.mcse + 0.003)
 
@@ -159,6 +161,49 @@ def test_sparse_planted_blocks_are_found(form):
     groups, blocks = (groups[0], blocks[0]) if form == "bipartite" else (groups, blocks)
     assert len({stats.mode(blocks[list(group)]).mode for group in groups[:4]}) == 4
     assert sum(stats.mode(blocks[list(group)]).count for group in groups[:4]) > 0.98 * 1200
+
+
+@short
+@pytest.mark.parametrize("form", ["undirected", "directed", "bipartite"])
+def test_node_effects_in_one_block_are_those_of_a_regression(form):
+    # With one block, a chance is a product of its two nodes' factors. The truth is such a product.
+    rng, size = np.random.default_rng(25), 200
+    left, right = rng.normal(1, 0.15, (2, size))
+    truth = 0.3 * np.outer(left, left if form == "undirected" else right)
+    matrix, hidden = rng.random(truth.shape) < truth, np.zeros(truth.shape, bool)
+    hidden[0] = True
+    if form == "undirected":
+        matrix = np.triu(matrix, 1) | np.triu(matrix, 1).T
+    model = ft.BlockModel(concentration=1e-100, chains=1, warm_up=2)
+    model.fit(matrix, hidden, bipartite=form == "bipartite", rng=26)
+    post = model.posterior({"p": ft.EdgeProbability(), "k": ft.Clusters()}, draws=100, rng=27)
+    assert post["k"].draws.max() == 1 + (form == "bipartite")
+    factors = post["p"].draws.mean(axis=2) / post["p"].mean.mean()
+    degrees = matrix[1:, 1:].mean(axis=1) / matrix[1:, 1:].mean()
+    noise = (1 / matrix[1:, 1:].mean() - 1) / (size - 1)
+    excess = (degrees - 1) ** 2 / noise - 1
+    # The prior's variance is the degrees' excess over the noise, less 1.5 standard errors.
+    prior = excess.mean() - 1.5 * np.linalg.norm(excess) / len(excess)
+    credibility = prior / (1 + prior)
+    slope = np.polyfit(degrees, factors.mean(axis=0)[1:], 1)[0]
+    assert slope == pytest.approx(credibility, abs=0.04)
+    assert factors[:, 1:].var(axis=0).mean() == pytest.approx(credibility * noise, rel=0.1)
+    # The hidden row has its prior. From 100 draws, a variance has a standard error of 14%.
+    assert factors[:, 0].var() == pytest.approx(prior * noise, rel=0.7)
+
+
+def test_edge_probabilities_cover_a_smooth_graphon():
+    graphon, pairs = ft.Graphon(lambda u, v: 0.1 + 0.8 * u * v), np.arange(300).reshape(-1, 2)
+    graph = graphon.sample(300, rng=28)
+    truth = graphon(*graph.latent[pairs.T])
+    # The chains cut the graphon in different places, which is no reason for `fit` to warn.
+    model = ft.BlockModel(warm_up=40).fit(graph, rng=29)
+    assert (model.sweeps_, model.r_hat_ < 1.2) == (40, True)
+    with warnings.catch_warnings(action="ignore", category=ft.ConvergenceWarning):
+        low, high = model.posterior(ft.EdgeProbability(pairs), draws=200, rng=30).interval()
+    # Of 150 independent intervals at 95%, fewer than 128 cover less than once in 10⁵ graphs.
+    assert np.count_nonzero((low < truth) & (truth < high)) >= 128
+    assert np.mean(high - low) < 0.2
 
 
 @short

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from finetti import _arguments, _chains, _core, _inputs
 from finetti._arrays import _motifs, _network, _reading
-from finetti._arrays._frame import MOST_NODES, room, sizes
+from finetti._arrays._frame import MOST_NODES, sizes
 from finetti._arrays._graph import Graph
 from finetti._arrays._network import Fit, Reading
 from finetti._arrays._reading import Observed
@@ -27,11 +27,11 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 _PROBABILITY = 0.0, 1.0
-_ALIKE = "Edge probabilities take the nodes of a block as alike; if they vary, intervals run short."
-_MONITORS = [Reading("fit"), Reading("blocks")]
+# A smooth graphon can be cut into steps in many ways, and on a large graph each chain keeps to its
+# own. Cuts are as good as each other if their log likelihoods differ by this much for each node.
+_TOLERANCE_PER_NODE = 0.1
 # The warm-up's sweeps are bounded so that it visits about this many links in each chain.
 _WARM_UP_LINKS = 1e9
-_LINKS_PER_NODE = 20
 
 
 class BlockModel(BaseRule[Fit | None]):
@@ -44,6 +44,9 @@ class BlockModel(BaseRule[Fit | None]):
     Args:
         concentration: How readily nodes open new blocks.
         discount: 0 is the Chinese restaurant process. None learns it.
+        node_effects: Lets the nodes of a block differ, by an amount that is learned. False gives
+            the plain infinite relational model, whose intervals for edge probabilities are too
+            short unless the graph is made of uniform blocks.
         chains: How many Markov chains run side by side.
         warm_up: The sweeps of each chain in `fit`. By default it goes on until the chains agree,
             within a budget that falls as the graph grows.
@@ -60,6 +63,7 @@ class BlockModel(BaseRule[Fit | None]):
         *,
         successes: float | None = None,
         failures: float | None = None,
+        node_effects: bool = True,
         chains: int = 4,
         warm_up: int | None = None,
     ) -> None:
@@ -69,6 +73,7 @@ class BlockModel(BaseRule[Fit | None]):
         self.concentration = _arguments.positive_or_none("concentration", concentration, 1e15)
         self.successes = _arguments.positive_or_none("successes", successes, 1e15)
         self.failures = _arguments.positive_or_none("failures", failures, 1e15)
+        self.node_effects = _arguments.flag("node_effects", node_effects)
         self.chains, self.warm_up = _chains.settings(chains, warm_up)
         super().__init__()
 
@@ -274,9 +279,10 @@ class BlockModel(BaseRule[Fit | None]):
             raise ValueError("this BlockModel has no nodes yet; fit it to a graph first")
         return self._fitted
 
-    def _learned(self) -> tuple[bool, ...]:
+    def _network_of(self, graph: Observed, missing: Indices) -> _network.Network:
         given = self.discount, self.concentration, self.successes, self.failures
-        return tuple(value is None for value in given)
+        learned = tuple(value is None for value in given)
+        return _network.network(graph, missing, learned, self.node_effects)
 
     def _warmed(
         self,
@@ -287,22 +293,22 @@ class BlockModel(BaseRule[Fit | None]):
         executor: "Executor | None",
         progress: bool | None,
     ) -> Fit:
-        network = _network.network(graph, missing, self._learned())
+        network = self._network_of(graph, missing)
         shapes = [self.successes or 1.0, self.failures or 1.0]
         discount = 0.1 if self.discount is None else self.discount
         priors = [discount, self.concentration or 1.0, *shapes, *shapes]
-        links = 2 * (len(graph.edges) + len(missing)) + _LINKS_PER_NODE * network.nodes
-        most = int(np.clip(_WARM_UP_LINKS / (links + 1), 64, 2048))
+        most = int(np.clip(_WARM_UP_LINKS / network.size, 64, 2048))
         chains = _chains.warm_up(
             partial(_network.start, network, priors),
-            _network.kernel(network, *_MONITORS),
-            len(_MONITORS),
+            _network.kernel(network, Reading("fit")),
+            1,
             chains=self.chains,
             sweeps=(self.warm_up, self.warm_up) if self.warm_up else (min(most, 128), most),
             rng=rng,
             threads=threads,
             progress=progress,
             executor=executor,
+            tolerance=_TOLERANCE_PER_NODE * network.nodes,
         )
         return Fit(graph, missing, network, chains)
 
@@ -334,8 +340,10 @@ class BlockModel(BaseRule[Fit | None]):
         draws = fit.chains.draw(_network.kernel(fit.network, *readings), sum(widths), job)
         pieces = zip(np.split(draws, np.cumsum(widths)[:-1], axis=1), layouts, strict=True)
         parts = [Part(piece.reshape(-1, *layout.shape), layout) for piece, layout in pieces]
-        of_pairs = any(isinstance(target, EdgeProbability) for target in targets)
-        return fit.chains.answer(parts, *[_ALIKE] * of_pairs, *_notes(fit))
+        notes = _notes(fit)
+        if not self.node_effects and any(isinstance(each, EdgeProbability) for each in targets):
+            notes.append("The nodes of a block are taken as alike; if they vary, intervals miss.")
+        return fit.chains.answer(parts, *notes)
 
     def _plan(self, fit: Fit, target: Target, draws: int) -> tuple[Reading, Layout]:
         if isinstance(target, MotifDensity):
@@ -360,24 +368,16 @@ class BlockModel(BaseRule[Fit | None]):
         return Reading("chances", pairs), Layout("edge probability", axes, _PROBABILITY)
 
     def _simulate(self, steps: int, job: Job) -> NDArray[Any]:
-        """Each new row of the adjacency matrix, and beside it the new column if it is directed."""
-        fit = self._fitted
-        (rows, columns), graph = fit.graph.frame.shape, fit.graph
-        shape = job.paths, steps, columns + steps * (not graph.bipartite), 1 + graph.directed
-        out = room(shape, bool, f"{job.paths:,} paths of {steps:,} new rows", "use grow instead")
-        futures = fit.futures((steps, 0) if graph.bipartite else (steps,), job)
-        for path, future in zip(out, futures, strict=True):
-            for sense in range(1 if graph.bipartite else 2):
-                own, other = future.edges[:, sense], future.edges[:, 1 - sense]
-                path[own[own >= rows] - rows, other[own >= rows], sense * graph.directed] = True
-        return out if graph.directed else out[..., 0]
+        return self._fitted.new_rows(steps, job)
 
     def _forecast(self) -> Any:
         raise TypeError("a graph is no sequence of observations, so these checks do not apply")
 
     def _settings(self) -> dict[str, Any]:
-        names = "concentration", "discount", "successes", "failures", "chains", "warm_up"
-        return {name: getattr(self, name) for name in names}
+        priors = "concentration", "discount", "successes", "failures"
+        return {
+            name: getattr(self, name) for name in (*priors, "node_effects", "chains", "warm_up")
+        }
 
     def _dump(self) -> dict[str, Any]:
         fit = self._state
@@ -390,7 +390,7 @@ class BlockModel(BaseRule[Fit | None]):
         if not state:
             return None
         graph, missing = state["graph"]._observed(), state["missing"]
-        network = _network.network(graph, missing, self._learned())
+        network = self._network_of(graph, missing)
         return Fit(graph, missing, network, Chains.load(state["chains"]))
 
 

@@ -6,10 +6,21 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from finetti import _core
 from finetti._arrays import _tiles
-from finetti._arrays._frame import Frame, Lists, distinct, joined, keys, lists, seedless, without
+from finetti._arrays._frame import (
+    Frame,
+    Lists,
+    distinct,
+    joined,
+    keys,
+    lists,
+    room,
+    seedless,
+    without,
+)
 from finetti._arrays._graph import Graph, renamed
 from finetti._arrays._reading import Observed
 from finetti._arrays._surfaces import Grid
@@ -21,6 +32,8 @@ from finetti._types import Array, Indices
 _PRIORS = 6
 # Links are sought among all pairs up to this many, and otherwise among about as many likely ones.
 _MOST_CANDIDATES = 2**21
+# The sweeps behind `simulate` visit about this many links.
+_SIMULATED_LINKS = 4e6
 
 
 class Network(NamedTuple):
@@ -33,6 +46,12 @@ class Network(NamedTuple):
     links: list[tuple[Lists, bool, bool]]
     # Whether to learn the discount, the concentration, the successes and the failures.
     learned: tuple[bool, ...]
+    node_effects: bool
+
+    @property
+    def size(self) -> int:
+        """A sweep's work, counted in visits to a link."""
+        return 1 + 20 * self.nodes + sum(len(each[0][1]) for each in self.links)
 
 
 class Reading(NamedTuple):
@@ -42,7 +61,7 @@ class Reading(NamedTuple):
     least: float = 0.0
 
 
-def network(graph: Observed, missing: Indices, learned: tuple[bool, ...]) -> Network:
+def network(graph: Observed, missing: Indices, learned: tuple[bool, ...], effects: bool) -> Network:
     rows, columns = graph.frame.shape
     nodes, links = rows + columns * graph.bipartite, []
     for pairs, unseen in (graph.edges, False), (missing, True):
@@ -53,7 +72,8 @@ def network(graph: Observed, missing: Indices, learned: tuple[bool, ...]) -> Net
         links.append((lists(pairs, nodes, not graph.directed), unseen, False))
         if graph.directed:
             links.append((lists(pairs[:, ::-1], nodes, False), unseen, True))
-    return Network(nodes, rows if graph.bipartite else None, graph.directed, links, learned)
+    first_column = rows if graph.bipartite else None
+    return Network(nodes, first_column, graph.directed, links, learned, effects)
 
 
 def numbered(pairs: Indices, graph: Observed) -> Indices:
@@ -85,6 +105,11 @@ def _states(returned: Iterable[tuple[Any, Sequence[float]]]) -> list[ChainState]
     return [{"labels": labels, "priors": np.array(priors)} for labels, priors in returned]
 
 
+def _state(row: Array) -> tuple[NDArray[np.uint8], list[float]]:
+    """A row of `Fit.partitions`, as the core takes it."""
+    return row[:-_PRIORS].astype(np.uint8), row[-_PRIORS:].tolist()
+
+
 @dataclass(frozen=True)
 class Fit:
     graph: Observed
@@ -98,7 +123,7 @@ class Fit:
         width = rows * columns if pairs is None else len(pairs)
         if width == 0:
             return np.empty(0)
-        reading = Reading("means", None if pairs is None else numbered(pairs, self.graph))
+        reading = Reading("chances", None if pairs is None else numbered(pairs, self.graph))
         return self.chains.mean(kernel(self.network, reading), width, job)
 
     def partitions(self, job: Job, thin: int = 1) -> Array:
@@ -128,14 +153,14 @@ class Fit:
         return pairs if self.graph.bipartite else pairs[pairs[:, 0] != pairs[:, 1]]
 
     def _densest(self, state: ChainState, quota: int) -> Indices:
-        """About `quota` non-edges, from the pairs of blocks with the highest mean chances."""
+        """About `quota` non-edges, from the pairs of blocks with the highest chances."""
         labels, frame = state["labels"].astype(np.int64), self.graph.frame
         sides = labels[: frame.rows], labels[-frame.columns :]
         rows, columns = ([np.flatnonzero(side == k) for k in np.unique(side)] for side in sides)
         cells = [(down, across) for down in rows for across in columns]
         samples = numbered(np.array([(down[0], across[-1]) for down, across in cells]), self.graph)
-        means = np.empty((1, len(cells)))
-        _sweep(self.network, [Reading("means", samples)], [state], Pace(0), means, seedless())
+        means, plain = np.empty((1, len(cells))), self.network._replace(node_effects=False)
+        _sweep(plain, [Reading("chances", samples)], [state], Pace(0, 8), means, seedless())
         found, edges = [], np.append(keys(self.graph.edges, frame), -1)
         for index in np.argsort(-means[0]):
             down, across = cells[index]
@@ -148,6 +173,20 @@ class Fit:
                 break
         return joined(found)
 
+    def new_rows(self, steps: int, job: Job) -> NDArray[np.bool_]:
+        """Each new row of the adjacency matrix, and beside it the new column if it is directed."""
+        graph = self.graph
+        columns = graph.frame.columns + steps * (not graph.bipartite)
+        what = f"{job.paths:,} paths of {steps:,} new rows"
+        out = room((job.paths, steps, columns, 1 + graph.directed), bool, what, "use grow instead")
+        # Where the paths are very many, several leave from one state.
+        affordable = int(np.clip(_SIMULATED_LINKS / self.network.size, 256, 20_000))
+        states = list(map(_state, self.partitions(job.with_paths(min(job.paths, affordable)))))
+        if out.size:
+            flat = out.reshape(job.paths, -1)
+            _core.arrays.block_rows(self.network, states, steps, flat, stage(job, "future"))
+        return out if graph.directed else out[..., 0]
+
     def futures(self, more: tuple[int, ...], job: Job, with_data: bool = True) -> Iterable[Graph]:
         """For each path, the graph with its missing pairs filled in and `more` nodes on each side.
 
@@ -157,11 +196,11 @@ class Fit:
         old = graph.frame.shape if with_data else (0, 0)
         frame = Frame(old[0] + more[0], old[1] + more[-1], *graph.frame[2:])
         names = renamed(graph.names, more) if with_data else None
-        for index, row in enumerate(self.partitions(job)):
-            state = row[:-_PRIORS].astype(np.uint8), row[-_PRIORS:].tolist()
-            seats = more[0], more[-1] * graph.bipartite
-            *new, flat = _core.arrays.block_future(
-                self.network, state, seats, run._replace(first_path=index)
+        seats = more[0], more[-1] * graph.bipartite
+        missing = numbered(self.missing if with_data else self.missing[:0], graph)
+        for index, state in enumerate(map(_state, self.partitions(job))):
+            *new, flat, hidden = _core.arrays.block_future(
+                self.network, state, seats, missing, run._replace(first_path=index)
             )
             chances = flat.reshape((round(len(flat) ** 0.5),) * 2)
             u = np.append(state[0][: old[0]], new[0])
@@ -172,12 +211,7 @@ class Fit:
             latent = (u + 0.5) / len(chances), (v + 0.5) / len(chances)
             parts = [_tiles.added(how, frame, latent, old)]
             if with_data:
-                first, second = self.missing.T
-                present = rng.random(len(first)) < how.surface.chances(
-                    latent[0][first], latent[1][second]
-                )
-                present &= graph.bipartite | (first != second)
-                parts = [graph.edges, self.missing[present], *parts]
+                parts = [graph.edges, self.missing[rng.random(len(hidden)) < hidden], *parts]
             future = Graph._of(joined(parts), frame, graph.bipartite, threads=job.threads)
             future._names = names
             yield future

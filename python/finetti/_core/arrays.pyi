@@ -16,6 +16,7 @@ __all__ = [
     "bits_to_edges",
     "bits_to_matrix",
     "block_future",
+    "block_rows",
     "block_start",
     "block_sweep",
     "chances",
@@ -38,8 +39,11 @@ _State: TypeAlias = tuple[NDArray[np.uint8], Sequence[float]]
 def bits_to_edges(bits: Bits, shape: Frame, out: Indices, run: Run) -> None: ...
 def bits_to_matrix(bits: Bits, shape: Frame, out: NDArray[np.bool_], run: Run) -> None: ...
 def block_future(
-    network: Network, state: _State, more: tuple[int, int], run: Run
-) -> tuple[Array, Array, Array]: ...
+    network: Network, state: _State, more: tuple[int, int], missing: Indices, run: Run
+) -> list[Array]: ...
+def block_rows(
+    network: Network, states: list[_State], steps: int, out: NDArray[np.bool_], run: Run
+) -> None: ...
 def block_start(
     network: Network, priors: Sequence[float], chains: int, run: Run
 ) -> list[_State]: ...

@@ -35,7 +35,7 @@ fn motif(name: &str) -> PyResult<Motif> {
 #[pymodule(submodule, name = "arrays")]
 pub mod module {
     #[pymodule_export]
-    use super::blocks::{block_future, block_start, block_sweep};
+    use super::blocks::{block_future, block_rows, block_start, block_sweep};
     #[pymodule_export]
     use super::graphs::{
         bits_to_edges, bits_to_matrix, chances, compress, count_cycles, draw_dense, draw_sparse,

@@ -4,6 +4,7 @@
 //! is kept up to date, and each block among its neighbours corrects it.
 
 use super::partition::{Evidence, oriented};
+use super::split::below;
 use super::{BlockModel, Partition, Square, log_beta};
 use crate::Result;
 use crate::engine::{Path, Stream};
@@ -134,13 +135,7 @@ impl BlockModel<'_> {
             }
             state.sizes[old] -= 1.0;
             add(&mut scores.alone, -1.0, scores.apart.row(old));
-            weights.clone_from(&scores.alone);
-            for ((tally, link), linked) in tallies.iter_mut().zip(&self.links).zip(&scores.linked) {
-                tally.take(link.lists.of(node), &state.labels);
-                tally
-                    .entries()
-                    .for_each(|(block, count)| add(&mut weights, count, linked.row(block)));
-            }
+            self.weigh(node, (state, &scores), &mut tallies, &mut weights);
             let vacant = if opener { state.vacancy() } else { None };
             let novelty = vacant.map_or(f64::NEG_INFINITY, |_| self.novelty(state, side, &tallies));
 
@@ -158,6 +153,44 @@ impl BlockModel<'_> {
         }
         state.drop_empty();
         Ok(())
+    }
+
+    /// The log likelihood of each block for a node, whose neighbours are left in the `tallies`.
+    #[inline]
+    fn weigh(
+        &self,
+        node: usize,
+        (state, scores): (&Partition, &Scores),
+        tallies: &mut [Tally],
+        weights: &mut Vec<f64>,
+    ) {
+        weights.clone_from(&scores.alone);
+        for ((tally, link), linked) in tallies.iter_mut().zip(&self.links).zip(&scores.linked) {
+            tally.take(link.lists.of(node), &state.labels);
+            tally.entries().for_each(|(block, count)| add(weights, count, linked.row(block)));
+        }
+    }
+
+    /// One node in every `stride`, with a second draw of its block while the others stay.
+    pub(super) fn redrawn(
+        &self,
+        state: &Partition,
+        stride: usize,
+        path: &mut Path,
+    ) -> Result<Vec<(usize, usize)>> {
+        let scores = Scores::draw(self, state, &mut path.rng);
+        let mut tallies: Vec<_> = self.links.iter().map(|_| Tally::EMPTY).collect();
+        let (mut weights, first) = (Vec::new(), below(stride, &mut path.rng));
+        let redraw = |node: usize| {
+            path.watch.check()?;
+            let old = usize::from(state.labels[node]);
+            self.weigh(node, (state, &scores), &mut tallies, &mut weights);
+            add(&mut weights, -1.0, scores.apart.row(old));
+            let new =
+                choose(state, self.side(node), &mut weights, f64::NEG_INFINITY, &mut path.rng);
+            Ok((node, new.unwrap_or(old)))
+        };
+        (first..self.nodes).step_by(stride).map(redraw).collect()
     }
 
     /// Reseats every node with the chances integrated out.

@@ -4,11 +4,14 @@
 //! A bipartite graph is handled as an undirected one whose blocks keep to one side, and whose
 //! pairs within a side are not observed.
 
+mod effects;
+mod future;
 mod gibbs;
 mod partition;
 mod read;
 mod split;
 
+pub use future::Future;
 pub use partition::{MOST_BLOCKS, Partition, Priors, Square};
 pub use read::Reading;
 
@@ -48,6 +51,8 @@ pub struct BlockModel<'a> {
     pub learn_seating: Learn,
     /// Whether to learn each shape of the Beta priors.
     pub learn_shapes: [bool; 2],
+    /// Whether a pair's chance varies with its nodes, and not only with their blocks.
+    pub node_effects: bool,
 }
 
 impl BlockModel<'_> {
@@ -210,6 +215,7 @@ mod tests {
                 links: links.collect(),
                 learn_seating: Learn { discount: true, concentration: false },
                 learn_shapes: [true; 2],
+                node_effects: false,
             };
             let priors = Priors::from_numbers([0.1, 3.0, 1.0, 1.0, 1.0, 1.0]);
             Engine::new(Seed::new([2; 32])).map(Purpose::Sweep, 0.0, 1, |path| {
