@@ -74,14 +74,34 @@ def test_a_poisson_mixture_with_a_discount():
     )
 
 
+def test_the_number_of_large_clusters_among_tied_counts():
+    # The three values are too far apart to share a cluster, so each is partitioned on its own, and
+    # the weight of a block depends on its size alone.
+    values, size, least, concentration = [0, 300, 900], 50, 8, 1.0
+    x = np.repeat(values, size)
+    rule = ft.DirichletMixture("poisson", concentration=concentration).fit(x, rng=0)
+    mean, sizes, law = 1 + np.sqrt(np.mean(x**2.0)), np.arange(1, size + 1), [1.0]
+    for value in values:
+        logs = special.gammaln(1 + value * sizes) - (1 + value * sizes) * np.log(sizes + 1 / mean)
+        weights = concentration / mean * np.exp(logs - sizes * logs[-1] / size)
+        # Entry (n, k) sums over the partitions of n values that have k large blocks.
+        sums = np.zeros((size + 1, size // least + 2))
+        sums[0, 0] = 1
+        for n in sizes:
+            for last in sizes[:n]:
+                sums[n] += weights[last - 1] / n * np.roll(sums[n - last], int(last >= least))
+        law = np.convolve(law, sums[-1])
+    assert_frequencies(readings(rule, "clusters", 1, least)[:, 0], normalised(dict(enumerate(law))))
+
+
 def test_a_normal_mixture_of_rounded_values_with_everything_learned():
     rule = ft.DirichletMixture().fit([0, 0, 1, 6], rng=0)
     model = rule._model()
     x, (blur,) = model.rows[:, 0], model.prior
     assert blur == pytest.approx(np.diff(x)[1] ** 2 / 12)
     (count, a), (scale, b) = (
-        log_grid(stats.gamma(0.5, scale=0.5), 90),
-        log_grid(stats.gamma(0.5), 90),
+        log_grid(stats.gamma(0.5, scale=0.5 / len(x) ** 0.25), 90),
+        log_grid(stats.gamma(0.5, scale=1 / len(x) ** 0.5), 90),
     )
     count = count[:, None]
 
@@ -93,7 +113,7 @@ def test_a_normal_mixture_of_rounded_values_with_everything_learned():
         )
 
     prior = defaultdict(float)
-    for concentration, weight in zip(*log_grid(stats.expon(scale=0.25), 60), strict=True):
+    for concentration, weight in zip(*log_grid(stats.expon(scale=0.5), 60), strict=True):
         for z, chance in seatings(len(x), concentration, 0).items():
             prior[z] += weight * chance
     fits = {z: a @ np.prod([*map(evidence, blocks(x, z))], axis=0) @ b for z in prior}

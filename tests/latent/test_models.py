@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 from laws import assert_law, assert_same_law
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
+from scipy import special, stats
 from sklearn.metrics import adjusted_rand_score
 from statsmodels.datasets import nile
 
@@ -31,7 +31,8 @@ def test_a_mixture_finds_its_clusters(bumps):
     assert_array_equal(rule.labels_, labels)
     post = rule.posterior({"k": ft.Clusters(0.05), "p": ft.Parameters(), "m": ft.Modes()}, rng=2)
     assert post.method == "mcmc"
-    assert (post["k"] == 3).probability() > 0.5
+    # `test_enumeration.py` checks the chances of such counts against exact ones.
+    assert post["k"].draws.min() == stats.mode(post["k"].draws).mode == 3
     assert np.median(post["m"].draws) >= 3
     assert post["p"].labels["parameter"] == ("weight", "mean", "sd")
     truth = [[1 / 3, mean, 10] for mean in (100, 180, 260)]
@@ -209,6 +210,50 @@ def test_no_transition_is_counted_between_sequences():
     assert joined.change_points_.tolist() == [15]
 
 
+@short_runs
+def test_stickiness_and_concentration_are_learned():
+    # Many states, so that the rows of the transition matrix are a sample from their urn.
+    rng, states, concentration, stickiness = np.random.default_rng(9), 12, 6.0, 18.0
+    rows = [rng.dirichlet(concentration / states + stickiness * own) for own in np.eye(states)]
+    path = [0]
+    for position in rng.random(2500):
+        path.append(np.searchsorted(rows[path[-1]].cumsum(), position))
+    x = 20 * np.array(path) + rng.normal(size=len(path))
+    rule = ft.InfiniteHMM(**QUICK).fit(x, rng=0)
+    post = rule.posterior(ft.Hyperparameters(), draws=300, rng=1)
+    assert np.all(abs(post.mean[:2] - [concentration, stickiness]) < 4 * post.std[:2])
+    assert np.all(post.std < 0.5 * post.mean)
+    learned = rule.concentration_, rule.stickiness_, rule.oracle_concentration_
+    assert np.all(abs(learned - np.median(post.draws, axis=0)) < 0.6 * post.std)
+
+
+def test_a_mixtures_learned_seating_is_the_median_given_its_clusters():
+    # Clusters this far apart and this tight are certain, but for a rare split.
+    sizes, rng = np.array([60, 20, 8, 4, 2, 2, 1, 1, 1, 1]), np.random.default_rng(10)
+    x = rng.poisson(np.repeat(1e7 * np.arange(1, 11), sizes))
+    rule = ft.DirichletMixture("poisson", discount=None).fit(x, rng=0)
+    discount, opening = np.meshgrid(np.arange(0.0025, 1, 0.005), np.arange(0.005, 8, 0.01))
+    logs = sum(np.log(opening + k * discount) for k in range(9)) - 2 * opening
+    logs += sum(special.gammaln(n - discount) - special.gammaln(1 - discount) for n in sizes)
+    logs += special.gammaln(opening - discount + 1) - special.gammaln(opening - discount + 100)
+    weights = np.exp(logs - logs.max())
+    for learned, grid in (rule.discount_, discount), (rule.concentration_, opening - discount):
+        assert weights[grid < learned].sum() / weights.sum() == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "laws"),
+    [
+        (ft.InfiniteHMM, [stats.lomax(1), stats.lomax(1), stats.expon(scale=1 / 20)]),
+        (ft.LatentFeatures, [stats.expon(), stats.weibull_min(2)]),
+    ],
+)
+def test_an_unfitted_rule_gives_the_prior_of_its_hyperparameters(kind, laws):
+    draws = kind().posterior(draws=8000, rng=0).draws
+    for column, law in zip(draws[::9].T, laws, strict=False):
+        assert_law(column, law.cdf)
+
+
 def test_dates_label_the_times():
     dates = pd.date_range("2020-01-01", periods=60)
     x = pd.Series(np.repeat([0, 9], 30) + np.random.default_rng(0).normal(size=60), dates)
@@ -231,6 +276,8 @@ def test_planted_features_are_recovered():
     assert_array_equal(rule.assignments_[:, order], has[:150])
     assert_array_equal(rule.transform(x[150:])[:, order] > 0.5, has[150:])
     assert rule.noise_sd_ == pytest.approx(3, rel=0.05)
+    given_four = stats.gamma(1 + 4, scale=1 / (1 + (1 / np.arange(1, 151)).sum()))
+    assert given_four.cdf(rule.concentration_) == pytest.approx(0.5, abs=0.2)
     truth = stats.norm.logpdf(x - clean, scale=3)[150:].sum(axis=1).mean() - 4 * np.log(2)
     assert truth - 1.5 < rule.score(x[150:]) < truth
     assert np.std(rule.posterior(ft.Signal(), draws=40, rng=1).mean - clean[:150]) < 0.8

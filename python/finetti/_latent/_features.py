@@ -23,8 +23,9 @@ from finetti._types import Array
 class LatentFeatures(RowsRule):
     """Each row is a sum of features that it takes from the Indian buffet, plus normal noise.
 
-    With no target, `posterior` gives the features' values, which are its `Parameters()`. A row
-    with no features has mean zero, so subtract any baseline first, and do not centre the columns.
+    With no target, `posterior` gives the features' values, which are its `Parameters()`; before
+    any fit, the prior of the `Hyperparameters()`. A row with no features has mean zero, so subtract
+    any baseline first, and do not centre the columns.
 
     Args:
         concentration: A row's mean number of features; at most 100. None learns it. The noise and
@@ -119,7 +120,7 @@ class LatentFeatures(RowsRule):
         return [self._concentration]
 
     def _own_limit(self) -> Target | Mapping[Any, Target]:
-        return Parameters()
+        return Parameters() if self.n_ else Hyperparameters()
 
     def _own_targets(self) -> tuple[type[Target], ...]:
         return Parameters, Signal

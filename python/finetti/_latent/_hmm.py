@@ -22,7 +22,7 @@ from finetti._latent._rule import (
 from finetti._latent._targets import ChangePoints, NextValues, Signal, StatePath
 from finetti._markov._targets import TransitionMatrix
 from finetti._posterior import Axis, Layout, Part
-from finetti._targets import Parameters, Schema, Target
+from finetti._targets import Hyperparameters, Parameters, Schema, Target
 from finetti._types import Array, Indices, Rng
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ class InfiniteHMM(LatentRule):
     """Regimes without a fixed number: each state has a Hoppe urn, and all share an oracle urn.
 
     With no target, `posterior` gives the `TransitionMatrix()` among the states of `states_`.
+    Before any fit no state exists, and it gives the prior of the `Hyperparameters()`.
 
     Args:
         emission: "normal", in any dimension, "poisson" or "categorical". By default, numbers are
@@ -197,12 +198,7 @@ class InfiniteHMM(LatentRule):
         return [*others, NEGLIGIBLE if oracle is None and constant(data) else oracle]
 
     def _own_limit(self) -> Target | Mapping[Any, Target]:
-        if not self.n_:
-            raise ValueError(
-                "before any data there are no states to label a transition matrix with; call fit, "
-                "or look at the prior through simulate, NextValues(steps) or Hyperparameters()"
-            )
-        return TransitionMatrix()
+        return TransitionMatrix() if self.n_ else Hyperparameters()
 
     def _own_targets(self) -> tuple[type[Target], ...]:
         numeric = () if self._state.data.family == "categorical" else (Signal, NextValues)

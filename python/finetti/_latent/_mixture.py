@@ -109,6 +109,10 @@ class DirichletMixture(RowsRule):
             return [NEGLIGIBLE, self._discount or 0.0]
         return [self._concentration, self._discount]
 
+    def _predictive_draws(self) -> int:
+        """Fewer as the data grow and the draws differ less. Each slows every later question."""
+        return min(super()._predictive_draws(), max(160, 50_000 // (self.n_ + 40)))
+
     def _own_limit(self) -> Target | Mapping[Any, Target]:
         return Density() if self._state.data.width == 1 else Parameters()
 

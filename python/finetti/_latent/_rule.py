@@ -79,7 +79,7 @@ class LatentRule(BaseRule[Fit]):
         fit, data = rule._state, rule._state.data
 
         def blend() -> Array:
-            with rule._summary_job(rule._affordable(48, 1000)) as job:
+            with rule._summary_job(rule._predictive_draws()) as job:
                 states = list(rule._chains().states)
                 return _core.latent.predict(
                     rule._model(), states, rule._thin(), job.paths, job.run()
@@ -152,6 +152,9 @@ class LatentRule(BaseRule[Fit]):
     def _affordable(self, fewest: int, most: int, work: float = 5e6) -> int:
         """How many sweeps come to that much `work`. The default is a summary's."""
         return _within(work / self._cost(self._state.data, self._chains().states), fewest, most)
+
+    def _predictive_draws(self) -> int:
+        return self._affordable(48, 1000)
 
     def _thin(self) -> int:
         """The sweeps between readings: more where they are cheap, and where the chains are slow."""

@@ -3,7 +3,7 @@
 use finetti_core::engine::Pace;
 use finetti_core::latent::components::{Base, Blend, Wishart};
 use finetti_core::latent::{self, Ask, Features, Hmm, Mixture, Query, Stored};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -24,6 +24,10 @@ pub struct Model<'py> {
 impl Model<'_> {
     fn base(&self) -> PyResult<Base> {
         Ok(match (self.family.as_str(), &self.prior[..]) {
+            // In one column, a mixture's own limit is its density.
+            ("normal", &[blur]) if self.kind == "mixture" => {
+                Base::Normal(Wishart::new(vec![blur]).undersmoothing(self.rows.shape()[0]))
+            }
             ("normal", blur) => Base::Normal(Wishart::new(blur.to_vec())),
             ("poisson", &[mean]) => Base::Poisson { mean },
             ("categorical", &[symbols]) => Base::categorical(symbols as usize),

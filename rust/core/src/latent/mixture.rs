@@ -19,7 +19,7 @@ use crate::species::{Learn, PitmanYor, Spectrum, slice_step};
 
 const MOST_CLUSTERS: usize = 1000;
 /// Many like components fit as well as one, so a vaguer prior would let their number run away.
-pub(super) const CONCENTRATION_RATE: f64 = 4.0;
+pub(super) const CONCENTRATION_RATE: f64 = 2.0;
 
 pub struct Mixture<'a> {
     data: Table<'a>,

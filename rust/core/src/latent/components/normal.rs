@@ -10,9 +10,8 @@ use crate::numerics::special::ln_rising;
 /// The degrees of freedom of a new component's Student law. They give it a variance.
 pub const FREEDOM: f64 = 4.0;
 
-/// The shape and rate of the gamma priors of κ and of each ψ.
-const COUNT_PRIOR: (f64, f64) = (0.5, 2.0);
-const SCALE_PRIOR: (f64, f64) = (0.5, 1.0);
+/// The shape of the gamma priors of κ and of each ψ.
+const PRIOR_SHAPE: f64 = 0.5;
 
 /// A centre and a spread: `whiten` is a lower triangle that makes x − `mean` standard.
 #[derive(Clone, Debug)]
@@ -64,6 +63,8 @@ pub struct Wishart {
     /// κ, and then each ψ.
     pub learned: Vec<f64>,
     blur: Vec<f64>,
+    /// The rates of the gamma priors of κ and of each ψ.
+    rates: [f64; 2],
 }
 
 /// Adds `x` to the sums and the triangle of products that follows them.
@@ -84,7 +85,16 @@ pub fn add(sums: &mut [f64], x: &[f64]) {
 
 impl Wishart {
     pub fn new(blur: Vec<f64>) -> Self {
-        Self { learned: vec![0.1; 1 + blur.len()], blur }
+        Self { learned: vec![0.1; 1 + blur.len()], blur, rates: [2.0, 1.0] }
+    }
+
+    /// Leans to narrower components, the more so the more `rows` there are.
+    ///
+    /// The width that predicts best leaves a bias as large as the posterior's spread wherever a
+    /// density bends sharply, so that intervals miss there.
+    pub fn undersmoothing(self, rows: usize) -> Self {
+        let lean = (rows.max(1) as f64).sqrt();
+        Self { rates: [self.rates[0] * lean.sqrt(), self.rates[1] * lean], ..self }
     }
 
     pub fn columns(&self) -> usize {
@@ -170,8 +180,8 @@ impl Wishart {
 
     /// Draws κ and ψ given the components.
     pub(super) fn update<'a>(&mut self, bells: impl Iterator<Item = &'a Bell>, rng: &mut Stream) {
-        let mut posteriors = vec![SCALE_PRIOR; self.learned.len()];
-        posteriors[0] = COUNT_PRIOR;
+        let mut posteriors = vec![(PRIOR_SHAPE, self.rates[1]); self.learned.len()];
+        posteriors[0].1 = self.rates[0];
         for bell in bells {
             for i in 0..self.columns() {
                 posteriors[0].0 += 0.5;

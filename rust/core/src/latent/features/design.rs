@@ -1,6 +1,6 @@
 //! Which rows have which features, and the regression of the data on that.
 
-use crate::latent::triangle::{self, add_scaled, dot, row};
+use crate::latent::triangle::{self, add_outer, add_rows, add_scaled, dot, row};
 use crate::population::Table;
 
 /// The binary matrix Z by columns, with Z'Z and Z'X.
@@ -33,9 +33,8 @@ impl Design {
 
     pub fn push(&mut self, column: Vec<bool>, data: Table) {
         let mut sums = vec![0.0; self.width];
-        for (index, _) in column.iter().enumerate().filter(|(_, has)| **has) {
-            add_scaled(&mut sums, 1.0, data.row(index));
-        }
+        let members = (0..column.len()).filter(|&row| column[row]).map(|row| (row, 1.0));
+        add_rows(&mut sums, (data.slice(0, data.rows()), self.width), members);
         self.cross.extend(sums);
         let shared = |other: &Vec<bool>| {
             f64::from(column.iter().zip(other).map(|(a, b)| u32::from(a & b)).sum::<u32>())
@@ -68,7 +67,8 @@ impl Design {
         let sign = if has { 1.0 } else { -1.0 };
         for &feature in listed {
             self.columns[feature][index] = has;
-            listed.iter().for_each(|&other| self.gram[feature][other] += sign);
+            let shared = &mut self.gram[feature][..];
+            listed.iter().for_each(|&other| shared[other] += sign);
             add_scaled(&mut self.cross[feature * self.width..], sign, x);
         }
     }
@@ -97,8 +97,7 @@ impl Design {
             let (earlier, own) = values[..(i + 1) * self.width].split_at_mut(i * self.width);
             let entries = row(&lower, i);
             own.iter_mut().for_each(|value| *value /= entries[i]);
-            let others = earlier.chunks_mut(self.width).zip(entries);
-            others.for_each(|(other, entry)| add_scaled(other, -entry, own));
+            add_outer((earlier, self.width), -1.0, &entries[..i], own);
         }
         values
     }
@@ -109,8 +108,7 @@ impl Design {
         let root = triangle::inverse(&self.solved(ridge).0, count);
         let mut inverse = vec![0.0; count * count];
         for entries in (0..count).map(|i| row(&root, i)) {
-            let rows = inverse.chunks_mut(count).zip(entries);
-            rows.for_each(|(row, &entry)| add_scaled(row, entry, entries));
+            add_outer((&mut inverse, count), 1.0, entries, entries);
         }
         inverse
     }

@@ -6,8 +6,8 @@ use super::{Design, State};
 use crate::Result;
 use crate::engine::{Path, Stream};
 use crate::error::require;
-use crate::latent::triangle::add_scaled;
-use crate::numerics::random;
+use crate::latent::triangle::{add_outer, add_rows, dot};
+use crate::numerics::{random, vector};
 use crate::population::Table;
 
 const MOST_FEATURES: usize = 300;
@@ -53,43 +53,35 @@ impl Regression {
         self.pull.fill(0.0);
         self.residual.clear();
         self.residual.extend(x);
-        listed.iter().for_each(|&feature| self.toggle(feature, 1.0));
+        self.toggle(listed, 1.0);
         listed.iter().map(|&feature| self.pull[feature]).sum()
     }
 
-    fn toggle(&mut self, feature: usize, sign: f64) {
+    fn toggle(&mut self, features: &[usize], sign: f64) {
         let (count, width) = (self.pull.len(), self.residual.len());
-        add_scaled(&mut self.pull, sign, &self.inverse[feature * count..]);
-        add_scaled(&mut self.residual, -sign, &self.means[feature * width..]);
+        add_rows(&mut self.pull, (&self.inverse, count), features.iter().map(|&k| (k, sign)));
+        add_rows(&mut self.residual, (&self.means, width), features.iter().map(|&k| (k, -sign)));
     }
 
     /// Adds the row at hand if `gain` is 1/(1 + zMz'), and removes it if that is −1/(1 − zMz').
     fn shift(&mut self, gain: f64) {
-        let (count, width) = (self.pull.len(), self.residual.len());
-        for (feature, &pull) in self.pull.iter().enumerate() {
-            add_scaled(&mut self.means[feature * width..], gain * pull, &self.residual);
-            add_scaled(&mut self.inverse[feature * count..], -gain * pull, &self.pull);
-        }
+        add_outer((&mut self.means, self.residual.len()), gain, &self.pull, &self.residual);
+        add_outer((&mut self.inverse, self.pull.len()), -gain, &self.pull, &self.pull);
     }
-}
 
-/// The squared length of `residual` less `sign` times the start of `values`.
-fn misfit(residual: &[f64], sign: f64, values: &[f64]) -> f64 {
-    let ((blocks, rest), mut sums) = (residual.as_chunks::<4>(), [0.0; 4]);
-    for (own, other) in blocks.iter().zip(values.as_chunks::<4>().0) {
-        sums = std::array::from_fn(|lane| sums[lane] + (own[lane] - sign * other[lane]).powi(2));
+    /// By how much the residual's squared length would change if the feature were toggled.
+    fn change(&self, feature: usize, sign: f64) -> f64 {
+        let values = &self.means[feature * self.residual.len()..][..self.residual.len()];
+        let [along, length] = vector::dots([&self.residual, values], values);
+        length - 2.0 * sign * along
     }
-    let tail = rest.iter().zip(&values[4 * blocks.len()..]);
-    tail.fold(sums.iter().sum(), |total, (own, other)| total + (own - sign * other).powi(2))
 }
 
 pub fn scan(data: Table, state: &mut State, path: &mut Path) -> Result<()> {
     let (rows, width, ridge) = (data.rows(), data.columns(), state.ridge());
     let State { ref mut design, concentration, noise, spread } = *state;
-    let log_likelihood = |leverage: f64, alone: usize, squares: f64| {
-        let variance = noise * (1.0 + leverage.max(0.0)) + alone as f64 * spread;
-        -0.5 * (width as f64 * variance.ln() + squares / variance)
-    };
+    let variance_at =
+        |leverage: f64, alone: usize| noise * (1.0 + leverage.max(0.0)) + alone as f64 * spread;
     let mut fit = Regression::default();
     fit.solve(design, ridge);
     let (mut listed, mut order, mut weights) = (Vec::new(), Vec::new(), Vec::new());
@@ -117,33 +109,34 @@ pub fn scan(data: Table, state: &mut State, path: &mut Path) -> Result<()> {
         }
 
         let mut leverage = fit.focus(x, &listed);
-        let mut squares = misfit(&fit.residual, 0.0, x);
-        let mut current = log_likelihood(leverage, alone, squares);
+        let mut squares = dot(&fit.residual, &fit.residual);
         // The order in which features are stored depends on their history, so it must not be used.
         order.clear();
-        order.extend(0..design.len());
+        order.extend((0..design.len()).map(|feature| (feature, 1.0)));
+        listed.iter().for_each(|&feature| order[feature].1 = -1.0);
         order.shuffle(&mut path.rng);
-        for &feature in &order {
-            let place = listed.iter().position(|&other| other == feature);
-            let sign = if place.is_some() { -1.0 } else { 1.0 };
+        for &(feature, sign) in &order {
             let own = fit.inverse[feature * (design.len() + 1)];
             let flipped = leverage + 2.0 * sign * fit.pull[feature] + own;
-            let left = misfit(&fit.residual, sign, &fit.means[feature * width..]);
-            let proposed = log_likelihood(flipped, alone, left);
+            let left = squares + fit.change(feature, sign);
+            let [before, after] = [leverage, flipped].map(|each| variance_at(each, alone));
             let (with, without) = (design.count(feature), rows as f64 - design.count(feature));
-            let against = (current - proposed).exp()
-                * if sign > 0.0 { without / with } else { with / without };
-            if random::uniform(&mut path.rng) * (1.0 + against) < 1.0 {
-                fit.toggle(feature, sign);
-                (leverage, squares, current) = (flipped, left, proposed);
-                match place {
-                    Some(place) => drop(listed.swap_remove(place)),
-                    None => listed.push(feature),
+            let odds = if sign > 0.0 { without / with } else { with / without };
+            let loss = 0.5 * (left / after - squares / before);
+            if flips(odds, loss, (0.5 * width as f64, before / after), &mut path.rng) {
+                fit.toggle(&[feature], sign);
+                (leverage, squares) = (flipped, dot(&fit.residual, &fit.residual));
+                match sign > 0.0 {
+                    true => listed.push(feature),
+                    false => listed.retain(|&other| other != feature),
                 }
             }
         }
 
-        let likelihood = |alone| log_likelihood(leverage, alone, squares);
+        let likelihood = |alone| {
+            let variance = variance_at(leverage, alone);
+            -0.5 * (width as f64 * variance.ln() + squares / variance)
+        };
         let rate = concentration / rows as f64;
         alone = own_features(alone, rate, likelihood, &mut weights, &mut path.rng);
         listed.extend(design.len()..design.len() + alone);
@@ -167,6 +160,16 @@ pub fn scan(data: Table, state: &mut State, path: &mut Path) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Tosses a coin whose odds against are `odds` × exp(`loss`) / `ratio`^`power`.
+#[inline]
+fn flips(odds: f64, loss: f64, (power, ratio): (f64, f64), rng: &mut Stream) -> bool {
+    let position = random::uniform(rng);
+    // Most flips are hopeless, which bounds on the logarithm and the exponential show at once.
+    let least = (1.0 + (loss - power * (ratio - 1.0)) / 16.0).max(0.0).powi(16);
+    position * odds * least < 1.0
+        && position * (1.0 + odds * (loss - power * ratio.ln()).exp()) < 1.0
 }
 
 /// Draws how many features a row has to itself, among small numbers. Births and deaths of columns
