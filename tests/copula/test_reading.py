@@ -66,3 +66,12 @@ def test_targets_of_a_finite_population():
     assert_allclose(read([ft.Mean(), ft.Quantile(0.1)], horizon=0), 9)
     with pytest.raises(ValueError, match="horizon must be at most"):
         read([ft.Mean()], horizon=10**9)
+
+
+def test_a_mode_must_hold_its_mass_above_the_dip_before_a_higher_one():
+    points, density = np.arange(9) / 10, np.array([[3.0, 1, 2, 4, 2, 5, 5, 0, 0.5]])
+    # The lesser peaks hold 0.2, 0.2 and 0.05.
+    counts = [ft.Modes(mass=mass)._read(points, density, False) for mass in (0, 0.06, 0.19, 0.21)]
+    assert np.ravel(counts).tolist() == [4, 3, 3, 1]
+    with pytest.raises(ValueError, match="mass must be"):
+        ft.Modes(mass=2)

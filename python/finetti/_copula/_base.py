@@ -6,10 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from finetti import _arguments, _core, _inputs
-from finetti._copula import _history, _search
+from finetti._copula import _search
+from finetti._copula._graded import Graded
 from finetti._copula._history import Future, History, Kernels, Line, Orders
 from finetti._copula._scale import Scale
-from finetti._copula._stream import State, Streaming, require_spread
+from finetti._copula._stream import BUFFER, State, Streaming, require_spread
 from finetti._core.copula import MOST_CORRELATION
 from finetti._engine import PLAIN_RUN, Job, Run
 from finetti._types import Array
@@ -19,13 +20,12 @@ FLOOR = 0.7
 # Up to this orders × n², the recursion itself is as fast as the grid, and a search can afford it.
 _EXACT_WORK = 10**7
 _MOST_QUADRATIC, _MOST_SEARCHED, _MOST_ORDERS = 100_000, 3000, 1000
-_MOST_SEARCHED_ON_A_LINE = 100_000
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     scale: Scale
-    law: History | Line
+    law: History | Line | Graded
     log_evidence: float
 
     @property
@@ -54,7 +54,7 @@ class Model:
         return {
             "scale": [field.tolist() for field in self.scale],
             "kernels": tuple(self.kernels),
-            "law": self.law.dump(),
+            "law": (type(self.law).__name__, self.law.dump()),
             "log_evidence": self.log_evidence,
         }
 
@@ -113,20 +113,7 @@ class CopulaRule(Streaming[Model]):
         if self._classes:
             scale = Scale(*np.hstack([scale, Scale.standard(1)]))
         rows = scale.spread(state.rows, 0)
-        standard = scale.forward(rows)
-        form = Line if width == 1 and self.orders * count**2 > _EXACT_WORK else History
-        kernels = Kernels([], covariates, self._classes)
-
-        def fitted(correlations: list[float]) -> tuple[History | Line, float]:
-            return form.fit(
-                kernels._replace(correlations=correlations), standard, self._orders, run
-            )
-
-        correlations = self._given(width) or self._search(form, kernels, standard, run)
-        if width == 1 and self._correlation is None:
-            law, total = _search.faithful(fitted, correlations[0], standard[:, 0], run)
-        else:
-            law, total = fitted(correlations)
+        law, total = self._passes(scale.forward(rows), covariates, run)
         model = Model(scale, law, total)
         return replace(model, log_evidence=total + float(model.log_first(rows).sum()))
 
@@ -135,6 +122,27 @@ class CopulaRule(Streaming[Model]):
         rows = fit.scale.spread(rows, state.count)
         law, total = fit.law.extend(fit.scale.forward(rows), state.count, self._orders, run)
         return Model(fit.scale, law, fit.log_evidence + total + float(fit.log_first(rows).sum()))
+
+    def _passes(
+        self, rows: Array, covariates: int, run: Run
+    ) -> tuple[History | Line | Graded, float]:
+        """The prediction after these standard rows, and the sum of their log ratios."""
+        count, width = rows.shape
+        if width > 1 or self._correlation is not None:
+            return self._recursion(rows, covariates, run)
+        if count > BUFFER:
+            rows = np.random.default_rng(int.from_bytes(run.key)).permutation(rows)
+        first, total = self._recursion(rows[:BUFFER], covariates, run)
+        graded = Graded.after(first, rows[:BUFFER], count, run)
+        law, rest = graded.extend(rows[BUFFER:], BUFFER, self._orders, run)
+        return law, total + rest
+
+    def _recursion(self, rows: Array, covariates: int, run: Run) -> tuple[History | Line, float]:
+        count, width = rows.shape
+        form = Line if width == 1 and self.orders * count**2 > _EXACT_WORK else History
+        kernels = Kernels([], covariates, self._classes)
+        correlations = self._given(width) or self._search(form, kernels, rows, run)
+        return form.fit(kernels._replace(correlations=correlations), rows, self._orders, run)
 
     def _given(self, width: int) -> list[float] | None:
         given = self._correlation
@@ -151,7 +159,7 @@ class CopulaRule(Streaming[Model]):
     ) -> list[float]:
         count, width = rows.shape
         if form is Line:
-            rows, orders = rows[:: -(-count // _MOST_SEARCHED_ON_A_LINE)], Orders(2, True)
+            orders = Orders(2, True)
         else:
             rows = rows[np.linspace(0, count - 1, min(count, _MOST_SEARCHED)).astype(np.int64)]
             # The evidence of a small sample varies most with its order, and costs least.
@@ -217,7 +225,9 @@ class CopulaRule(Streaming[Model]):
         return {"correlation": self._correlation, "orders": self.orders}
 
     def _load_fit(self, stored: dict[str, Any]) -> Model:
-        law = _history.load(Kernels(*stored["kernels"]), stored["law"])
+        form, fields = stored["law"]
+        forms = {"History": History, "Line": Line, "Graded": Graded}
+        law = forms[form](Kernels(*stored["kernels"]), **fields)
         return Model(Scale(*np.array(stored["scale"])), law, stored["log_evidence"])
 
 

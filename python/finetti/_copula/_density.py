@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from finetti import _core, _inputs
 from finetti._copula._base import CopulaRule, Model, plain
-from finetti._copula._history import Future, History, Kernels, Line
+from finetti._copula._graded import Graded
+from finetti._copula._history import Future, History, Kernels, Levels
 from finetti._copula._laws import JointLaw, LineLaw, special
 from finetti._copula._scale import Scale
-from finetti._copula._stream import BUFFER, State, refuse_methods, require_rows
+from finetti._copula._stream import State, refuse_methods, require_rows
 from finetti._engine import Job, Run, allocate, batches
 from finetti._posterior import Axis, Layout, Part
 from finetti._predictive import Mixed
@@ -31,7 +32,9 @@ from finetti._sample import Atoms
 from finetti._targets import COLUMN_TARGETS, TABLE_TARGETS, Schema, Target
 from finetti._types import Array, Rng
 
-_PRIOR_CORRELATION, _STREAM_CORRELATION = 0.8, 0.995
+_PRIOR_CORRELATION = 0.8
+# Over √n, the mass of the peaks that noise alone gives a future of the second pass.
+_RIPPLE = 0.4
 _MESH, _SHOWN_ROWS = 16, 128
 
 
@@ -44,8 +47,8 @@ class CopulaDensity(CopulaRule):
 
     Args:
         correlation: How closely an update follows its observation, up to 0.999: one number, or one
-            for each column. By default it maximises the evidence, above a floor that keeps the
-            intervals calibrated.
+            for each column. By default it maximises the evidence, and the futures are sharper than
+            the fit, which calibrates them. A single column then gets a second pass too.
         orders: How many shuffled orders of the data to average over; 1 means the given order. With
             a given correlation as well, that is the published rule, with no care for ties or tails.
     """
@@ -84,25 +87,14 @@ class CopulaDensity(CopulaRule):
         rows = table.rows
         if state.count and len(rows):
             rows = matched("x", table, state.names, state.rows.shape[1])
-        if not patient:
-            return self._add(state, rows, table.names, rng, threads, patient)
-        return self._frozen(
-            self._add(self._frozen(state), rows, table.names, rng, threads, patient)
-        )
-
-    def _frozen(self, state: State[Model]) -> State[Model]:
-        """A stream may grow without end, so it goes on with a correlation that suits a long one."""
-        model = state.fit
-        if isinstance(model, str) or state.count < BUFFER or self._correlation is not None:
-            return state
-        if not isinstance(model.law, Line):
-            return state
-        kernels = Kernels([max(_STREAM_CORRELATION, *model.kernels.correlations)])
-        return replace(state, fit=replace(model, law=model.law._replace(kernels=kernels)))
+        return self._add(state, rows, table.names, rng, threads, patient)
 
     def _examined(self) -> Self:
-        rule = super()._examined()
-        rule._correlation = rule._fitted().kernels.correlations
+        """The Gaussian copula's own recursion, from the present prediction on."""
+        rule, model = super()._examined(), self._fitted()
+        rule._correlation = model.kernels.correlations
+        if isinstance(model.law, Graded):
+            rule._fit = replace(rule._state, fit=replace(model, law=model.law.line)), rule._fit[1]
         return rule
 
     def _prior(self) -> Model:
@@ -125,7 +117,8 @@ class CopulaDensity(CopulaRule):
 
     def _answer(self, targets: list[Target], request: Request) -> Answer:
         on_line = self._width() == 1
-        refuse_methods(self, request, gaussian=on_line)
+        exact = isinstance(self._fitted().law, Graded)
+        refuse_methods(self, request, gaussian=on_line, exact=exact)
         future = Future.of(self.n_, request)
         if request.method == "gaussian":
             future = future._replace(steps="gaussian")
@@ -134,13 +127,12 @@ class CopulaDensity(CopulaRule):
             future = future._replace(steps="blocks")
         read = self._read_line if on_line else self._read_table
         answer = read(future, targets, request)
-        notes = self._notes() + answer.notes
-        if self.n_ and any(isinstance(target, Density | Modes) for target in targets):
-            notes += (
-                "Intervals for a density leave out its smoothing error, so they can be too narrow, "
-                "most of all in gaps; those for a cdf or a quantile allow for it.",
-            )
-        return answer._replace(asked=future.steps, notes=notes)
+        method = "exact" if exact else "simulate"
+        return answer._replace(
+            method=method if request.method == "auto" else request.method,
+            asked=future.steps,
+            notes=self._notes() + answer.notes,
+        )
 
     def _read_line(self, future: Future, targets: list[Target], request: Request) -> Answer:
         state, law = self._state, LineLaw(self._fitted(), plain(request.job))
@@ -153,13 +145,12 @@ class CopulaDensity(CopulaRule):
 
         futures = LineFutures(
             law,
-            "gaussian" if future.steps == "gaussian" else "simulate",
+            "simulate",
             lambda points, paths, run: follow(points.tobytes(), paths, run),
-            lambda paths, run: law._rough_ppf(
-                special().ndtr(self._walk(future, paths, run)[..., 0])
-            ),
+            lambda paths, run: law._rough_ppf(self._walk_line(future, paths, run)),
             data,
             names=state.names,
+            ripple=_RIPPLE / np.sqrt(self.n_) if isinstance(self._fitted().law, Graded) else 0.0,
         )
         return read_line(futures, targets, request)
 
@@ -168,16 +159,19 @@ class CopulaDensity(CopulaRule):
         model, width = self._fitted(), self._width()
 
         @lru_cache(1)
-        def start(packed: bytes) -> tuple[Array, Array]:
+        def start(packed: bytes) -> tuple[Levels, Array]:
             rows = np.frombuffer(packed).reshape(-1, width)
             levels = model.law.levels(model.scale.forward(rows), plain(job))
             density = np.exp((np.log(levels.ratios) + model.log_first(rows)).sum(axis=1))
-            return np.ascontiguousarray(levels.scores), density
+            return levels, density
 
         def follow(packed: bytes, paths: int, run: Run) -> tuple[Array, Array]:
-            scores, density = start(packed)
-            out = np.empty((paths, 2 * len(scores)))
-            _core.copula.curves(self._future_kernels(), future, scores, out, run)
+            levels, density = start(packed)
+            out = np.empty((paths, 2 * len(density)))
+            if isinstance(model.law, Graded):
+                _core.copula.spline_curves(model.law.urn, future, levels.lower.ravel(), out, run)
+            else:
+                _core.copula.curves(self._future_kernels(), future, levels.scores.copy(), out, run)
             cdfs, ratios = np.hsplit(out, 2)
             return cdfs, np.multiply(ratios, density, out=ratios)
 
@@ -256,8 +250,19 @@ class CopulaDensity(CopulaRule):
         self._draw_steps(future, np.empty((0, 1)), out.reshape(paths, -1), run)
         return out
 
+    def _walk_line(self, future: Future, paths: int, run: Run) -> Array:
+        """The levels that future observations have under the present prediction."""
+        law = self._fitted().law
+        if not isinstance(law, Graded):
+            return np.asarray(special().ndtr(self._walk(future, paths, run)[..., 0]))
+        out = allocate((paths, future.horizon or 0), "ask for fewer paths or steps")
+        _core.copula.spline_walk(law.urn, out, run)
+        return out
+
     def _simulate(self, steps: int, job: Job) -> NDArray[Any]:
-        scores = self._walk(Future(self.n_, steps, "literal"), job.paths, job.run())
-        if self._width() > 1:
-            return JointLaw(self._fitted(), self.n_, None, plain(job))._at_scores(scores)
-        return LineLaw(self._fitted(), plain(job))._rough_ppf(special().ndtr(scores[..., 0]))
+        model, future = self._fitted(), Future(self.n_, steps, "literal")
+        if self._width() == 1:
+            levels = self._walk_line(future, job.paths, job.run())
+            return LineLaw(model, plain(job))._rough_ppf(levels)
+        scores = self._walk(future, job.paths, job.run())
+        return JointLaw(model, self.n_, None, plain(job))._at_scores(scores)

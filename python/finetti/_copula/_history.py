@@ -9,6 +9,9 @@ from finetti._engine import Run
 from finetti._rule import Request
 from finetti._types import Array
 
+# Scores, and places on the standard scale, are clipped here.
+FARTHEST = 11.0
+
 
 class Kernels(NamedTuple):
     """A correlation for each column, of which the first are `covariates`."""
@@ -117,9 +120,3 @@ class Line(NamedTuple):
     def dump(self) -> dict[str, Any]:
         assert self.knots is not None
         return {"knots": self.knots}
-
-
-def load(kernels: Kernels, stored: dict[str, Any]) -> History | Line:
-    if "knots" in stored:
-        return Line(kernels, stored["knots"])
-    return History(kernels, stored["events"], stored["orders"], stored["later"])

@@ -5,18 +5,13 @@ from functools import cache
 
 import numpy as np
 
-from finetti._copula._history import History, Line
 from finetti._core.copula import MOST_CORRELATION
-from finetti._engine import Run
 from finetti._types import Array
 
 # Steps on the scale of artanh(correlation).
 _STEPS = (0.6, 0.2)
 # The prior deviation of one column from the others of its group, on that scale.
 _SPREAD = 0.7
-# How many posterior deviations the predicted cdf may stray from the empirical one, at these levels.
-_TOLERANCE = 1.1
-_LEVELS = np.linspace(0.02, 0.98, 49)
 
 
 def best(evidence: Callable[[Array], float], groups: list[slice], floors: Array) -> Array:
@@ -58,34 +53,3 @@ def best(evidence: Callable[[Array], float], groups: list[slice], floors: Array)
         for direction in together + alone:
             point = climb(point, step * direction)
     return correlations(point)
-
-
-def faithful(
-    fit: Callable[[list[float]], tuple[History | Line, float]],
-    correlation: float,
-    values: Array,
-    run: Run,
-) -> tuple[History | Line, float]:
-    """The fit at the first correlation, from this one up, whose bias is within its own intervals.
-
-    The evidence favours smooth densities, and their bias in the cdf outgrows the posterior's
-    width as n grows. The empirical cdf has no bias, so the gap between the two shows it.
-    """
-    from statistics import NormalDist
-
-    count = len(values)
-    ranks = np.unique((_LEVELS * count).astype(np.int64))
-    points, levels = np.sort(values)[ranks, None], (ranks + 0.5) / count
-    squares = np.square([NormalDist().inv_cdf(level) for level in levels])[:, None]
-    while True:
-        law, total = fit([correlation])
-        # Sheppard's integral for the variance of H(u, V), which the limit has 4/n times.
-        angle = np.arcsin(correlation**2)
-        heights = np.exp(-squares / (1 + np.sin(angle * np.linspace(0.05, 0.95, 10))))
-        deviations = np.sqrt(4 / count * angle * heights.mean(axis=1) / (2 * np.pi))
-        gaps = np.abs(law.levels(points, run).lower[:, 0] - levels) - 0.5 / count
-        excess = (gaps / deviations).max() / _TOLERANCE
-        if excess <= 1 or correlation == MOST_CORRELATION:
-            return law, total
-        raised = np.arctanh(correlation) + max(0.15, 0.5 * np.log(excess))
-        correlation = min(float(np.tanh(raised)), MOST_CORRELATION)

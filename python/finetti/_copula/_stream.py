@@ -167,8 +167,10 @@ def require_spread(name: str, column: Array) -> None:
         )
 
 
-def refuse_methods(rule: object, request: Request, gaussian: bool = False) -> None:
-    if request.method == "exact" or (request.method == "gaussian" and not gaussian):
+def refuse_methods(
+    rule: object, request: Request, gaussian: bool = False, exact: bool = False
+) -> None:
+    if not {"exact": exact, "gaussian": gaussian}.get(request.method, True):
         lacks = "closed form" if request.method == "exact" else "Gaussian approximation"
         raise ValueError(
             f"method={show(request.method)} does not apply: the futures of this "

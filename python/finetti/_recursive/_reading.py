@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -53,6 +54,8 @@ class LineFutures:
     support: Array | None = None
     names: Labels | None = None
     notes: tuple[str, ...] = ()
+    # The mass up to which a peak of a future is taken for noise, and not for a mode.
+    ripple: float = 0.0
 
 
 def read_line(futures: LineFutures, targets: list[Target], request: Request) -> Answer:
@@ -68,7 +71,13 @@ def read_line(futures: LineFutures, targets: list[Target], request: Request) -> 
     first = iter(_read_curves(futures, schema, pointwise, request) if pointwise else ())
     second = iter(_read_populations(futures, schema, others, request) if others else ())
     parts = [next(first if isinstance(target, on_curves) else second) for target in targets]
-    return Answer(parts, futures.method, notes=futures.notes)
+    notes = futures.notes
+    if futures.ripple and any(isinstance(each, Modes) and each.mass is None for each in targets):
+        notes += (
+            f"Peaks that hold under {futures.ripple:.2g} of the probability cannot be told from "
+            "noise, and are not taken for modes; Modes(mass=) sets that limit.",
+        )
+    return Answer(parts, futures.method, notes=notes)
 
 
 def read_drawn(
@@ -135,9 +144,9 @@ def _reader(target: Target, futures: LineFutures, schema: Schema) -> _Reader:
     if isinstance(target, Density):
         return _Reader(*target._line(grid(target.grid, _DENSITY_POINTS)), lambda _, pdf: pdf)
     if isinstance(target, Modes):
-        modes, discrete = target, support is not None
         points = grid(None, _MODE_POINTS) if target._points is None else target._points
-        return _Reader(points, target._layout(), lambda _, pdf: modes._read(points, pdf, discrete))
+        read = partial(target._read, points, discrete=support is not None, ripple=futures.ripple)
+        return _Reader(points, target._layout(), lambda _, pdf: read(pdf))
     plan = target._plan(schema)
     points = np.concatenate([reading.points for reading in plan.readings])
     layout = plan.layout if support is not None else _smooth(plan.layout)

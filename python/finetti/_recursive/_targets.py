@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from finetti import _inputs
+from finetti import _arguments, _core, _inputs
 from finetti._arguments import show
 from finetti._posterior import UNBOUNDED, Axis, Layout
 from finetti._targets import Target
@@ -45,10 +45,13 @@ class Modes(Target):
             on each side.
         locate: "highest" for the place of the highest mode, or some points for the place of the
             mode that is nearest to each.
+        mass: A peak is a mode only if it holds more than this probability above the dip that parts
+            it from a higher one. By default that is 0, unless the result's notes say otherwise.
     """
 
     grid: ArrayLike | None = None
     locate: ArrayLike | str | None = None
+    mass: float | None = None
     _points: Array | None = field(init=False, repr=False)
     _near: Array | None = field(init=False, repr=False)
 
@@ -58,6 +61,8 @@ class Modes(Target):
             raise ValueError(f"grid must hold at least 3 distinct points, got {len(points)}")
         if isinstance(self.locate, str) and self.locate != "highest":
             raise ValueError(f"locate must be 'highest' or some points, got {show(self.locate)}")
+        if self.mass is not None:
+            _arguments.real("mass", self.mass, 0.0, 1.0)
         near = None
         if not (self.locate is None or isinstance(self.locate, str)):
             near = _inputs.column("locate", _rows("locate", self.locate).rows)
@@ -71,11 +76,12 @@ class Modes(Target):
             return Layout("mode")
         return Layout("mode", (Axis("near", tuple(self._near.tolist())),))
 
-    def _read(self, points: Array, density: Array, discrete: bool) -> Array:
+    def _read(self, points: Array, density: Array, discrete: bool, ripple: float = 0.0) -> Array:
         """A row of numbers for each row of `density`. An end of the grid can be a mode."""
-        padded = np.pad(density, ((0, 0), (1, 1)), constant_values=-1)
-        peaks = (density > padded[:, :-2]) & (density >= padded[:, 2:]) & (density > 0)
-        peaks[np.arange(len(peaks)), density.argmax(axis=1)] = True
+        widths = np.ones(len(points)) if discrete or len(points) < 2 else np.gradient(points)
+        masses = np.empty(density.shape)
+        _core.copula.peak_masses(np.ascontiguousarray(density), widths, masses)
+        peaks = masses > (ripple if self.mass is None else self.mass)
         if self.locate is None:
             return np.asarray(peaks.sum(axis=1, keepdims=True), dtype=np.float64)
         chosen = density.argmax(axis=1)[:, None]

@@ -1,11 +1,11 @@
 //! Futures of the copula rules.
 
-use finetti_core::copula::{self, ClassFutures, ConditionalFutures, Level, Stride};
+use finetti_core::copula::{self, ClassFutures, ConditionalFutures, Level, Splines, Steps};
 use pyo3::prelude::*;
 
 use super::fits::Kernels;
 use crate::query::Out;
-use crate::run::{Matrix, Run, table};
+use crate::run::{Matrix, Run, Vector, table};
 
 /// `finetti._copula._history.Future`.
 #[derive(FromPyObject)]
@@ -17,12 +17,13 @@ pub struct Future {
 
 impl From<Future> for copula::Future {
     fn from(future: Future) -> Self {
-        let stride = match future.steps.as_str() {
-            "literal" => Some(Stride::LITERAL),
-            "blocks" => Some(Stride::FUTURE),
-            _ => None,
+        let steps = match future.steps.as_str() {
+            "literal" => Steps::Literal,
+            "blocks" => Steps::Blocks,
+            "gaussian" => Steps::Gaussian,
+            _ => Steps::Pooled,
         };
-        Self { seen: future.seen, horizon: future.horizon, stride }
+        Self { seen: future.seen, horizon: future.horizon, steps }
     }
 }
 
@@ -36,11 +37,31 @@ pub fn curves(
     run: Run,
 ) -> PyResult<()> {
     let (copula, scores, out) = (kernels.copula()?, table(&scores)?, out.as_slice_mut()?);
-    let (gaussian, future) = (future.steps == "gaussian", copula::Future::from(future));
-    run.detached(py, |engine| match gaussian {
-        true => future.gaussian(engine, &copula, scores.slice(0, scores.rows()), out),
-        false => future.curves(engine, &copula, scores, out),
+    run.detached(py, |engine| copula::Future::from(future).curves(engine, &copula, scores, out))
+}
+
+/// The `urn` is the splines' knots, and its number of balls.
+#[pyfunction]
+pub fn spline_curves(
+    py: Python,
+    urn: (Vector, f64),
+    future: Future,
+    levels: Vector,
+    mut out: Out,
+    run: Run,
+) -> PyResult<()> {
+    let (knots, strength) = (urn.0.as_slice()?, urn.1);
+    let (levels, out) = (levels.as_slice()?, out.as_slice_mut()?);
+    run.detached(py, |engine| {
+        Splines::new(knots, strength)?.curves(engine, future.into(), levels, out)
     })
+}
+
+#[pyfunction]
+pub fn spline_walk(py: Python, urn: (Vector, f64), mut out: Out, run: Run) -> PyResult<()> {
+    let (knots, strength, steps) = (urn.0.as_slice()?, urn.1, out.as_array().ncols());
+    let out = out.as_slice_mut()?;
+    run.detached(py, |engine| Splines::new(knots, strength)?.walk(engine, steps, out))
 }
 
 #[pyfunction]

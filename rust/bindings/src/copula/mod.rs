@@ -15,8 +15,11 @@ pub mod module {
     #[pymodule_export]
     use super::{
         fits::{extend, fit, invert, levels, line_invert, line_learn, line_levels},
-        futures::{class_futures, conditional_futures, curves, mixing_weights, walk},
-        populations::read_drawn,
+        futures::{
+            class_futures, conditional_futures, curves, mixing_weights, spline_curves, spline_walk,
+            walk,
+        },
+        populations::{peak_masses, read_drawn},
         quantiles::{
             converge, quantile_futures, quantile_invert, quantile_law, quantile_learn,
             quantile_levels, quantile_walk,

@@ -1,12 +1,12 @@
-//! Reads the urn targets from populations that a recursive rule has already drawn.
+//! Reads targets from populations and densities that a recursive rule has already drawn.
 
-use finetti_core::Result;
 use finetti_core::engine::{Path, Sampler};
 use finetti_core::population::{Fresh, Population, Table};
+use finetti_core::{Result, copula};
 use pyo3::prelude::*;
 
-use crate::query::{Listings, Query};
-use crate::run::{Matrix, Run, Vector, table};
+use crate::query::{Listings, Out, Query};
+use crate::run::{Matrix, Run, Vector, detached, table};
 
 /// `finetti._recursive._reading.Drawn`. A table with one row is shared by all paths.
 #[derive(FromPyObject)]
@@ -49,4 +49,15 @@ pub fn read_drawn<'py>(
         edges: drawn.edges.as_ref().map(|edges| edges.as_slice()).transpose()?,
     };
     query.ask(py, &run, |engine, question| question.answer(engine, &rows))
+}
+
+#[pyfunction]
+pub fn peak_masses(py: Python, densities: Matrix, widths: Vector, mut out: Out) -> PyResult<()> {
+    let (densities, widths, out) = (table(&densities)?, widths.as_slice()?, out.as_slice_mut()?);
+    detached(py, || {
+        for (row, out) in out.chunks_exact_mut(widths.len()).enumerate() {
+            copula::peak_masses(densities.row(row), widths, out);
+        }
+        Ok(())
+    })
 }

@@ -66,7 +66,7 @@ impl ConditionalFutures {
         let schedule = future.schedule()?;
         Ok(Self {
             line: Copula::on_line(copula.responses[0]),
-            literal: future.stride.is_some(),
+            literal: future.walked().is_some(),
             schedule,
             atoms: atoms.rows(),
             rows: (0..rows.rows()).map(start).collect(),

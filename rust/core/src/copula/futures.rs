@@ -9,7 +9,7 @@ use super::line::Line;
 use super::points::{Column, Points};
 use super::pooling::Lattice;
 use super::solve::solve;
-use super::{Copula, Kernel, weight};
+use super::{Copula, Kernel, Real, weight};
 use crate::Result;
 use crate::engine::limit::{Schedule, Step, remaining};
 use crate::engine::{Engine, Path, Purpose, Stream};
@@ -21,12 +21,12 @@ use crate::population::Table;
 /// Observations are taken in blocks of this share of those seen, during which the prediction
 /// stands still.
 #[derive(Clone, Copy, Debug)]
-pub struct Stride(f64);
+pub(super) struct Stride(f64);
 
 impl Stride {
     pub const LITERAL: Self = Self(0.0);
     pub const FIT: Self = Self(1.0 / 16.0);
-    pub const FUTURE: Self = Self(1.0 / 64.0);
+    const FUTURE: Self = Self(1.0 / 64.0);
 
     /// The size and the weight of each block of `count` observations after `seen`.
     pub(super) fn blocks(self, mut seen: u64, count: u64) -> impl Iterator<Item = (usize, f64)> {
@@ -44,7 +44,7 @@ impl Stride {
 }
 
 /// Updates points on a line by a block of `scores` that share this `weight`.
-pub(super) fn absorb<T: super::Real>(
+pub(super) fn absorb<T: Real>(
     points: &mut Points<T>,
     copula: &Copula,
     scores: &[f64],
@@ -56,21 +56,41 @@ pub(super) fn absorb<T: super::Real>(
     }
 }
 
+/// How a future gets to its end.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Steps {
+    /// A few steps that stand for all.
+    Pooled,
+    /// Every observation is drawn, but the prediction is updated only now and then.
+    Blocks,
+    Literal,
+    /// The predictive central limit theorem.
+    Gaussian,
+}
+
 /// What follows `seen` observations, up to a `horizon` or else the limit.
 #[derive(Clone, Copy, Debug)]
 pub struct Future {
     pub seen: u64,
     pub horizon: Option<u64>,
-    /// Set if every observation up to the horizon must be drawn.
-    pub stride: Option<Stride>,
+    pub steps: Steps,
 }
 
 impl Future {
+    /// The horizon, if every observation up to it is drawn.
+    pub(super) fn walked(self) -> Option<u64> {
+        self.horizon.filter(|_| matches!(self.steps, Steps::Blocks | Steps::Literal))
+    }
+
+    fn stride(self) -> Stride {
+        if self.steps == Steps::Blocks { Stride::FUTURE } else { Stride::LITERAL }
+    }
+
     /// Steps of one observation each, for rules whose sample space is too large for a lattice.
     pub(super) fn schedule(self) -> Result<Schedule<'static>> {
-        match (self.horizon, self.stride) {
-            (Some(steps), Some(_)) => Ok(Schedule::literal(weight, self.seen, steps)),
-            _ => {
+        match self.walked() {
+            Some(steps) => Ok(Schedule::literal(weight, self.seen, steps)),
+            None => {
                 let budget = (2 * self.seen).clamp(1024, 4096) as usize;
                 Schedule::merged(weight, self.seen, self.horizon, budget)
             }
@@ -86,8 +106,11 @@ impl Future {
         scores: Table,
         out: &mut [f64],
     ) -> Result<()> {
+        if self.steps == Steps::Gaussian {
+            return self.gaussian(engine, copula, scores.slice(0, scores.rows()), out);
+        }
         let (start, width) = (Points::<f32>::new(copula, scores), copula.width());
-        let schedule = match (width, self.stride) {
+        let schedule = match (width, self.walked()) {
             (1, None) => Schedule::urns(weight, self.seen, self.horizon)?,
             _ => self.schedule()?,
         };
@@ -95,8 +118,8 @@ impl Future {
         let cost = copula.cost() * steps * (scores.rows() + 64) as f64;
         engine.fill(Purpose::Walk, cost, (out, 2 * scores.rows()), |path, row| {
             let (mut points, mut drawn) = (start.clone(), Vec::new());
-            if let (1, Some(stride), Some(steps)) = (width, self.stride, self.horizon) {
-                for (count, weight) in stride.blocks(self.seen, steps) {
+            if let (1, Some(steps)) = (width, self.walked()) {
+                for (count, weight) in self.stride().blocks(self.seen, steps) {
                     path.watch.check()?;
                     absorb(&mut points, copula, normals(&mut drawn, count, &mut path.rng), weight);
                 }
@@ -121,7 +144,7 @@ impl Future {
 
     /// [`curves`](Self::curves) on a line by the predictive central limit theorem: all updates are
     /// taken at the present prediction, and their sum as normal. Cdfs and densities are clipped.
-    pub fn gaussian(
+    fn gaussian(
         self,
         engine: &mut Engine,
         copula: &Copula,
@@ -158,7 +181,7 @@ impl Future {
         atoms: Table,
         out: &mut [f64],
     ) -> Result<()> {
-        let (Some(steps), Some(stride)) = (self.horizon, self.stride) else {
+        let Some(steps) = self.walked() else {
             return Err(crate::Error::Invalid("a walk needs a horizon".into()));
         };
         if copula.width() > 1 {
@@ -172,7 +195,7 @@ impl Future {
         let start = Line::new(kernel, &Line::start(kernel));
         engine.fill(Purpose::Walk, 500.0 * steps as f64, (out, steps as usize), |path, row| {
             let (mut line, mut drawn, mut done) = (start.clone(), Vec::new(), 0);
-            for (count, weight) in stride.blocks(self.seen, steps) {
+            for (count, weight) in self.stride().blocks(self.seen, steps) {
                 path.watch.check()?;
                 let scores = normals(&mut drawn, count, &mut path.rng);
                 line.invert(scores, &mut row[done..done + count]);
@@ -202,21 +225,20 @@ impl Future {
             events.extend((0..responses).map(|_| random::normal(&mut path.rng)));
         }
         let events = Table::new(&events, copula.width())?;
-        let rows =
-            solve(copula, events, <f32 as super::Real>::TOLERANCE, |leading, guesses, steps| {
-                let (mut points, mut levels) = (Points::<f32>::new(leading, guesses), Vec::new());
-                let mut taken = 0;
-                for (index, &step) in steps.iter().enumerate() {
-                    for earlier in taken..step {
-                        path.watch.check()?;
-                        let weight = weight((self.seen + earlier as u64 + 1) as f64);
-                        points.observe(leading, weight, events.row(earlier), index);
-                    }
-                    levels.extend(points.columns.iter().map(|column| column.get(index)));
-                    taken = step;
+        let rows = solve(copula, events, events, f32::TOLERANCE, |leading, guesses, steps| {
+            let (mut points, mut levels) = (Points::<f32>::new(leading, guesses), Vec::new());
+            let mut taken = 0;
+            for (index, &step) in steps.iter().enumerate() {
+                for earlier in taken..step {
+                    path.watch.check()?;
+                    let weight = weight((self.seen + earlier as u64 + 1) as f64);
+                    points.observe(leading, weight, events.row(earlier), index);
                 }
-                Ok(levels)
-            })?;
+                levels.extend(points.columns.iter().map(|column| column.get(index)));
+                taken = step;
+            }
+            Ok(levels)
+        })?;
         for (row, found) in out.iter_mut().zip(rows.chunks_exact(copula.width())) {
             row[usize::from(covariates > 0)..].copy_from_slice(&found[covariates..]);
         }

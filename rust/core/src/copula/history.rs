@@ -102,8 +102,20 @@ impl History<'_> {
 
     /// The rows whose responses have the scores that `rows` holds in their place.
     pub fn invert<T: Real>(&self, engine: &mut Engine, rows: Table) -> Result<Vec<f64>> {
+        let first = self.events.slice(0, self.events.rows() / self.orders);
+        let (events, later) =
+            (Table::new(first, rows.columns())?, Table::new(&[], rows.columns())?);
+        let cheap = History { events, orders: 1, later, ..*self };
         self.by_chunks(engine, rows, 8.0, |chunk, watch| {
-            solve(self.copula, chunk, T::TOLERANCE, |copula, guesses, _| {
+            // One order's answer saves half of the passes over all of them.
+            let mut start = chunk.slice(0, chunk.rows()).to_vec();
+            if self.orders > 2 {
+                start = solve(self.copula, chunk, chunk, 0.1, |copula, guesses, _| {
+                    cheap.evaluate::<T>(copula, guesses, watch)
+                })?;
+            }
+            let start = Table::new(&start, chunk.columns())?;
+            solve(self.copula, chunk, start, T::TOLERANCE, |copula, guesses, _| {
                 self.evaluate::<T>(copula, guesses, watch)
             })
         })

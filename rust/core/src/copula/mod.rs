@@ -11,21 +11,25 @@ mod curve;
 mod futures;
 mod history;
 mod line;
+mod modes;
 mod points;
 mod pooling;
 mod quantiles;
 mod solve;
+mod splines;
 mod wide;
 
 pub use classes::ClassFutures;
 pub use conditional::ConditionalFutures;
 pub use converged::converge;
 pub use curve::{Curve, Knot};
-pub use futures::{Future, Stride, mixing_weights};
+pub use futures::{Future, Steps, mixing_weights};
 pub use history::{History, Orders};
 pub use line::Line;
+pub use modes::peak_masses;
 pub use points::Level;
 pub use quantiles::{Gain, LEVELS, QuantileCurve, Quantiles, level};
+pub use splines::Splines;
 pub use wide::Real;
 
 use crate::Result;

@@ -134,7 +134,7 @@ impl Quantiles<'_> {
         out: &mut [f64],
     ) -> Result<()> {
         let width = self.coefficients.len();
-        if let (Some(steps), Some(_)) = (future.horizon, future.stride) {
+        if let Some(steps) = future.walked() {
             return engine.fill(
                 Purpose::Walk,
                 width as f64 * steps as f64,

@@ -7,18 +7,21 @@ use crate::population::Table;
 
 const MOST_ITERATIONS: usize = 80;
 
-/// Newton's method inside a bracket, on all of `wanted`'s rows together.
+/// Newton's method inside a bracket, on all of `wanted`'s rows together, from those at `start`.
+///
+/// A row whose score is within `tolerance` takes one last step, which about squares its error.
 ///
 /// `evaluate` takes a leading part of the copula, some guessed rows, and their ascending positions
 /// in `wanted`. It gives the level of each of that part's responses at each row.
 pub fn solve(
     copula: &Copula,
     wanted: Table,
+    start: Table,
     tolerance: f64,
     evaluate: impl Fn(&Copula, Table, &[usize]) -> Result<Vec<Level>>,
 ) -> Result<Vec<f64>> {
     let (count, width) = (wanted.rows(), wanted.columns());
-    let mut rows = wanted.slice(0, count).to_vec();
+    let mut rows = start.slice(0, count).to_vec();
     for response in 0..copula.responses.len() {
         let (leading, column) = (copula.leading(response + 1), copula.covariates.len() + response);
         let mut brackets = vec![(-FARTHEST, FARTHEST); count];
@@ -42,7 +45,7 @@ pub fn solve(
                 } else if !done {
                     *x = (*low + *high) / 2.0;
                 }
-                !done && *high - *low > tolerance / 100.0
+                !done && *high - *low > tolerance.powi(2) / 10.0
             });
             if active.is_empty() {
                 break;

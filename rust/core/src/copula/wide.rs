@@ -20,7 +20,7 @@ pub const PADDING: usize = 32;
 pub trait Real: SimdFloatElement + Default + Send + Sync + Into<f64> + 'static {
     type Lanes<S: Simd>: SimdFloat<S, Element = Self> + Exponent<S>;
     const LANES: usize;
-    /// The error in a score that a search for one accepts.
+    /// The error in a score from which a search for one takes its last step.
     const TOLERANCE: f64;
     /// 2·atanh(x)/x in x².
     const LOG: &[f64];
@@ -38,7 +38,7 @@ pub trait Real: SimdFloatElement + Default + Send + Sync + Into<f64> + 'static {
 impl Real for f32 {
     type Lanes<S: Simd> = f32x16<S>;
     const LANES: usize = 16;
-    const TOLERANCE: f64 = 1e-4;
+    const TOLERANCE: f64 = 3e-3;
     const LOG: &[f64] = &[2.00000024, 0.66652264, 0.412950333];
     const TAIL: &[f64] = &[
         0.755285136, -0.607897115, 0.387136634, -0.186509815, 0.0604164274, -0.00761250798,
@@ -68,7 +68,7 @@ const TWO_TO_52: f64 = 4_503_599_627_370_496.0;
 impl Real for f64 {
     type Lanes<S: Simd> = f64x8<S>;
     const LANES: usize = 8;
-    const TOLERANCE: f64 = 1e-8;
+    const TOLERANCE: f64 = 1e-5;
     const LOG: &[f64] = &[
         2.0, 6.666666666655285e-1, 4.000000006177097e-1, 2.857141601631609e-1, 2.22234348966068e-1,
         1.812192282820151e-1, 1.683780338115923e-1,
