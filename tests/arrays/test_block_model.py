@@ -101,7 +101,7 @@ def test_the_posterior_on_six_nodes_is_that_of_enumeration(form):
 def test_learned_priors_are_integrated_over():
     # With one edge of three pairs, the mean chance is a ratio of the prior's moments.
     rng = np.random.default_rng(3)
-    alpha, a, b, c, d = 1 / rng.random((5, 400_000)) - 1
+    alpha, (a, b, c, d) = rng.exponential(2, 400_000), 1 / rng.random((4, 400_000)) - 1
     laws = {False: (a, b), True: (c, d)}
 
     def moment(z, outcomes):

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 _PROBABILITY = 0.0, 1.0
 # A smooth graphon can be cut into steps in many ways, and on a large graph each chain keeps to its
 # own. Cuts are as good as each other if their log likelihoods differ by this much for each node.
-_TOLERANCE_PER_NODE = 0.1
+_TOLERANCE_PER_NODE = 0.15
 # The warm-up's sweeps are bounded so that it visits about this many links in each chain.
 _WARM_UP_LINKS = 1e9
 

@@ -77,6 +77,14 @@ class DirichletMixture(RowsRule):
         """The discount's posterior median."""
         return self._learned("discount")
 
+    def transform(self, data: object) -> Array:
+        """The chance that each new row belongs to each cluster of `labels_`, if to any of them."""
+        rule = self._snapshot()
+        labels, rows = rule._partition("transform"), rule._state.data.held_out("data", data)
+        with rule._summary_job(rule._predictive_draws()) as job:
+            asked = query("transform", len(rows) * rule.n_clusters_, labels, rows)
+            return rule._mean(job, asked).reshape(len(rows), -1)
+
     def co_clustering(
         self,
         rows: object = None,

@@ -8,17 +8,17 @@
 use super::components::{Base, Blend, Law, TILE, Tile};
 use super::partition::{Partition, scattered, shuffled};
 use super::split::{Move, Prior, attempts};
-use super::{Ask, Model, Query, Stored};
+use super::{Ask, Model, Query, Stored, update_seating};
 use crate::Result;
 use crate::engine::{Chain, Path, Stream};
 use crate::error::require;
 use crate::numerics::random;
 use crate::numerics::special::ln_rising;
 use crate::population::Table;
-use crate::species::{Learn, PitmanYor, Spectrum, slice_step};
+use crate::species::{Learn, PitmanYor, Spectrum};
 
 const MOST_CLUSTERS: usize = 1000;
-/// Many like components fit as well as one, so a vaguer prior would let their number run away.
+/// The rate of the concentration's exponential prior.
 pub(super) const CONCENTRATION_RATE: f64 = 2.0;
 
 pub struct Mixture<'a> {
@@ -44,25 +44,6 @@ impl<'a> Mixture<'a> {
         let seating = PitmanYor::new(discount.unwrap_or(0.1), concentration.unwrap_or(1.0))?;
         let learn = Learn { discount: discount.is_none(), concentration: concentration.is_none() };
         Ok(Self { data, base, seating, learn })
-    }
-
-    /// A priori the discount is uniform, and concentration + discount is exponential.
-    fn update(&self, seating: &mut PitmanYor, sizes: &Spectrum, rng: &mut Stream) {
-        let rate = if self.learn.concentration { CONCENTRATION_RATE } else { 0.0 };
-        let log_posterior = |discount: f64, concentration: f64| {
-            PitmanYor::new(discount, concentration)
-                .map_or(f64::NEG_INFINITY, |rule| rule.log_eppf(sizes) - rate * rule.open(1.0))
-        };
-        if self.learn.discount {
-            let density = |discount| log_posterior(discount, seating.concentration);
-            seating.discount = slice_step(seating.discount, 0.5, density, rng);
-        }
-        if self.learn.concentration {
-            let discount = seating.discount;
-            let density = |log: f64| log_posterior(discount, log.exp() - discount) + log;
-            let log = slice_step(seating.open(1.0).ln(), 2.0, density, rng);
-            seating.concentration = log.exp() - discount;
-        }
     }
 
     /// Draws each observation's cluster in turn.
@@ -126,6 +107,34 @@ impl<'a> Mixture<'a> {
         }
         blend.push(rest, state.base.fresh());
         blend
+    }
+
+    /// The chance that each new row joins each cluster of the reference, given that it joins one.
+    fn assign(
+        &self,
+        state: &State,
+        values: &[f64],
+        path: &mut Path,
+        out: &mut [f64],
+    ) -> Result<()> {
+        let State { partition, base, seating, .. } = state;
+        let (reference, points) = values.split_at(self.data.rows());
+        let (matching, points) =
+            (partition.matched(reference), Table::new(points, base.columns())?);
+        let laws = base.draw_each(&partition.tallies, &mut path.rng);
+        let log_weights: Vec<_> = partition.sizes().map(|size| seating.join(size).ln()).collect();
+        let (mut tile, known) = (Tile::new(base.columns()), matching.closest.len());
+        out.fill(0.0);
+        for (first, out) in (0..).step_by(TILE).zip(out.chunks_mut(TILE * known)) {
+            path.watch.check()?;
+            tile.weigh((points, first..first + out.len() / known), &laws, &log_weights);
+            for (lane, out) in out.chunks_mut(known).enumerate() {
+                let total: f64 = tile.relative.iter().map(|weights| weights[lane]).sum();
+                let named = matching.names.iter().zip(&tile.relative);
+                named.for_each(|(&name, weights)| out[name] += weights[lane] / total);
+            }
+        }
+        Ok(())
     }
 
     fn walk(&self, state: &State, path: &mut Path, out: &mut [f64]) -> Result<()> {
@@ -258,7 +267,7 @@ impl Chain for Mixture<'_> {
             }
         }
         let sizes = Spectrum::from_sizes(partition.sizes().map(|size| size as usize));
-        self.update(seating, &sizes, &mut path.rng);
+        update_seating(seating, &[sizes], (self.learn, CONCENTRATION_RATE), &mut path.rng);
         self.scan(state, path)
     }
 }
@@ -311,6 +320,7 @@ impl Model for Mixture<'_> {
                 let mut paths = out.chunks_mut(query.values[0] as usize * self.data.columns());
                 paths.try_for_each(|out| self.walk(state, path, out))?;
             }
+            Ask::Transform => self.assign(state, query.values, path, out)?,
             Ask::Parameters => {
                 let (blend, matching) =
                     (self.population(state, &mut path.rng), partition.matched(query.values));

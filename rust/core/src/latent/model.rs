@@ -50,7 +50,7 @@ pub enum Ask {
     Future,
     /// The hidden states behind the same paths.
     FutureStates,
-    /// The chance of each matched feature, for the rows that follow the reference.
+    /// The chance of each matched cluster or feature, for the rows that follow the reference.
     Transform,
 }
 

@@ -18,10 +18,14 @@ pub use read::Reading;
 use super::Adjacency;
 use crate::Result;
 use crate::engine::{Chain, Path, Stream};
+use crate::latent::update_seating;
 use crate::numerics::random;
 use crate::species::{Learn, slice_step};
 use split::Launch;
 
+/// The rate of the concentration's exponential prior. A block for each node fits a graph without
+/// structure as well as one block does, and only the prior tells them apart.
+const CONCENTRATION_RATE: f64 = 0.5;
 /// One in this many moves is a split, and the others are merges, which are far cheaper.
 const MOVES: usize = 8;
 /// Up to this many nodes, a sweep has time for a collapsed pass, and for a few more splits.
@@ -103,7 +107,8 @@ impl BlockModel<'_> {
     /// Updates what is learned of the priors. Each Beta shape x has the density 1/(1 + x)².
     fn tune(&self, state: &mut Partition, rng: &mut Stream) {
         let sizes = [0, 1].map(|side| state.spectrum(side));
-        state.priors.seating.update(&sizes, self.learn_seating, rng);
+        let learn = (self.learn_seating, CONCENTRATION_RATE);
+        update_seating(&mut state.priors.seating, &sizes, learn, rng);
         let directions: &[[f64; 2]] = match self.learn_shapes {
             [true, true] => &[[0.0, 1.0], [1.0, 1.0]],
             [true, false] => &[[1.0, 0.0]],
