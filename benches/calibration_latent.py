@@ -9,7 +9,7 @@ from scipy import stats
 
 SIZE, DRAWS = 500, 1000
 # These studies run Markov chains, so they take this share of the repeats.
-SHARE = 0.1
+SHARE = 0.2
 TRUTHS = {
     "normal": stats.Normal(),
     "two bumps": stats.Mixture(
@@ -17,6 +17,11 @@ TRUTHS = {
     ),
     "t(5)": stats.make_distribution(stats.t)(df=5),
     "gamma(3)": stats.make_distribution(stats.gamma)(a=3),
+    "Weibull(1.5)": stats.make_distribution(stats.weibull_min)(c=1.5),
+    "a spike on a slope": stats.Mixture(
+        [stats.make_distribution(stats.beta)(a=2, b=4), stats.Normal(mu=0.6, sigma=0.03)],
+        weights=[0.8, 0.2],
+    ),
 }
 MEANS = np.array([0.0, 3.0, 6.0])
 TRANSITIONS = np.array([[0.95, 0.03, 0.02], [0.05, 0.9, 0.05], [0.02, 0.08, 0.9]])
@@ -37,6 +42,7 @@ def mixture_cells(result):
     return {
         "density, mean of 19 points": result["density"].rate.mean(),
         "at the worst point": result["density"].rate.min(),
+        "width": f"{result['density'].width.mean():.3f}",
         "density band": result["density"].band,
         "cdf, mean of 19 points": result["cdf"].rate.mean(),
         "mean": result["mean"].rate,

@@ -166,8 +166,11 @@ def test_the_hidden_markov_model_follows_the_urns_before_and_after_data(stickine
     assert np.exp(2 * rule.score([1, 1], continues=True)) == pytest.approx(futures[1, 1], abs=0.03)
 
 
-def test_the_latent_features_of_two_rows():
-    rule = ft.LatentFeatures(concentration=1.2).fit([[2, 0.1, -1], [1.8, 1, -1.2]], rng=0)
+@pytest.mark.parametrize("most", [2, 100])
+def test_the_latent_features_of_two_rows(most):
+    rule = ft.LatentFeatures(concentration=1.2, max_features=most).fit(
+        [[2, 0.1, -1], [1.8, 1, -1.2]], rng=0
+    )
     x = rule._model().rows
     (noise, a), (spread, b) = (
         log_grid(stats.expon(), 80),
@@ -177,6 +180,8 @@ def test_the_latent_features_of_two_rows():
     weights = defaultdict(float)
     # The features of the first row alone, of the second alone and of both are Poisson in number.
     for first, second, both in product(range(9), repeat=3):
+        if first + second + both > most:
+            continue
         p, q, r = noise + (first + both) * spread, noise + (second + both) * spread, both * spread
         volume = p * q - r**2
         fit = np.exp(-(q * xx - 2 * r * xy + p * yy) / volume / 2) / volume**1.5

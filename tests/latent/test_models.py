@@ -37,6 +37,12 @@ def test_a_mixture_finds_its_clusters(bumps):
     assert post["p"].labels["parameter"] == ("weight", "mean", "sd")
     truth = [[1 / 3, mean, 10] for mean in (100, 180, 260)]
     assert np.all(np.abs(post["p"].mean - truth) < 4 * post["p"].std)
+    points = np.linspace(60, 300, 41)
+    shares = stats.norm([100, 180, 260], 10).pdf(points[:, None])
+    clear = np.abs(points[:, None] - [140, 220]).min(axis=1) > 15
+    chances = rule.transform(points)
+    assert_allclose(chances.sum(axis=1), 1)
+    assert_allclose(chances[clear], (shares / shares.sum(axis=1, keepdims=True))[clear], atol=0.15)
     together = rule.co_clustering([0, 3, 1], rng=3)
     assert_allclose(together, [[1, 1, 0], [1, 1, 0], [0, 0, 1]], atol=0.15)
 
@@ -292,6 +298,17 @@ def test_the_features_density_is_that_of_their_simulation():
     drawn = law.rvs(5000, rng=1)
     assert_law(drawn, lambda x: np.interp(x, grid + 0.05, cdf), allowance=0.04)
     assert_allclose([law.mean(), law.std()], [drawn.mean(), drawn.std()], atol=0.3)
+
+
+@short_runs
+def test_features_stop_at_their_limit_and_say_so():
+    rng = np.random.default_rng(11)
+    x = (rng.random((60, 5)) < 0.5) @ rng.normal(size=(5, 20)) + 0.1 * rng.normal(size=(60, 20))
+    post = (
+        ft.LatentFeatures(max_features=3, **QUICK).fit(x, rng=0).posterior(ft.Clusters(), draws=9)
+    )
+    assert_array_equal(post.draws, 3)
+    assert any("max_features=3" in note for note in post.notes)
 
 
 def test_noise_has_no_features():

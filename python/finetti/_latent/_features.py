@@ -30,6 +30,9 @@ class LatentFeatures(RowsRule):
     Args:
         concentration: A row's mean number of features; at most 100. None learns it. The noise and
             the size of the features' values are always learned.
+        max_features: The most features, up to 1000. Data that are far from sums of a few features
+            take as many as they may, and time grows with the square of their number. Results say
+            when the chains are at this limit.
         chains: How many Markov chains to run.
         warm_up: Each chain's sweeps before the first draw. By default, until the chains agree.
     """
@@ -38,9 +41,15 @@ class LatentFeatures(RowsRule):
     _hyperparameters = "concentration", "noise_sd", "feature_sd"
 
     def __init__(
-        self, *, concentration: float | None = None, chains: int = 4, warm_up: int | None = None
+        self,
+        *,
+        concentration: float | None = None,
+        max_features: int = 100,
+        chains: int = 4,
+        warm_up: int | None = None,
     ) -> None:
         self._concentration = _arguments.positive_or_none("concentration", concentration, 100)
+        self._most = _arguments.whole("max_features", max_features, 1, 1000)
         super().__init__("additive", chains, warm_up)
 
     @property
@@ -113,11 +122,15 @@ class LatentFeatures(RowsRule):
         return rule._state.kept("assignments", summary)
 
     def _cost(self, data: Data, states: Sequence[ChainState]) -> float:
-        features = 2 + max(len(state["labels"]) for state in states) / max(len(data), 1)
+        features = 2 + _most_used(data, states)
         return (len(data) + 50) * features * (30 + features + data.width) / 6
 
+    def _notes(self) -> list[str]:
+        note = f"The chains are at max_features={self._most}; the data may hold more."
+        return [note] * (_most_used(self._state.data, self._chains().states) == self._most)
+
     def _given(self, data: Data) -> list[float | None]:
-        return [self._concentration]
+        return [self._concentration, self._most]
 
     def _own_limit(self) -> Target | Mapping[Any, Target]:
         return Parameters() if self.n_ else Hyperparameters()
@@ -154,7 +167,13 @@ class LatentFeatures(RowsRule):
         return Reader(asked, lambda draws: Part(scale * draws.reshape(-1, *layout.shape), layout))
 
     def _settings(self) -> dict[str, Any]:
-        return {"concentration": self._concentration, **super()._settings()}
+        buffet = {"concentration": self._concentration, "max_features": self._most}
+        return {**buffet, **super()._settings()}
+
+
+def _most_used(data: Data, states: Sequence[ChainState]) -> int:
+    """The features of the chain that has most."""
+    return max(len(state["labels"]) for state in states) // max(len(data), 1)
 
 
 class _NextRow(RowLaw):

@@ -246,12 +246,16 @@ class LatentRule(BaseRule[Fit]):
                 f"so method={request.method!r} does not apply; use method='auto'"
             )
         if request.horizon is not None:
-            return self._chains().answer(self._at_horizon(targets, request.horizon, request))
+            parts = self._at_horizon(targets, request.horizon, request)
+            return self._chains().answer(parts, *self._notes())
         readers = [self._reader(target) for target in targets]
         numbers = self._draw(request.job, *(reader.query for reader in readers))
         blocks = np.split(numbers, np.cumsum([reader.query.width for reader in readers])[:-1], 1)
         parts = [reader.finish(block) for reader, block in zip(readers, blocks, strict=True)]
-        return self._chains().answer(parts)
+        return self._chains().answer(parts, *self._notes())
+
+    def _notes(self) -> list[str]:
+        return []
 
     def _at_horizon(self, targets: list[Target], horizon: int, request: Request) -> list[Part]:
         data = self._state.data

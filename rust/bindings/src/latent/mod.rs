@@ -49,8 +49,8 @@ macro_rules! with_sampler {
                 let $name = &Hmm::new(data, starts, &base, [a, b, c])?;
                 $work
             }),
-            ("features", &[a]) => $run.detached($py, |$engine| {
-                let $name = &Features::new(data, a);
+            ("features", &[a, Some(most)]) => $run.detached($py, |$engine| {
+                let $name = &Features::new(data, a, most as usize);
                 $work
             }),
             (kind, _) => Err(PyValueError::new_err(format!("no model {kind}"))),

@@ -198,7 +198,9 @@ fn the_latent_features_keep_their_joint_law() {
     let step = |pair: &mut (features::State, Vec<f64>), path: &mut Path| {
         let features::State { ref design, concentration, noise, spread } = pair.0;
         *pair = with(design.columns.clone(), [concentration, noise, spread], &mut path.rng);
-        Features::new(Table::new(&pair.1, width).unwrap(), None).sweep(&mut pair.0, path).unwrap();
+        Features::new(Table::new(&pair.1, width).unwrap(), None, usize::MAX)
+            .sweep(&mut pair.0, path)
+            .unwrap();
     };
     assert_invariant(EFFORT, joint, step, |(state, data)| {
         let features::State { ref design, concentration, noise, spread } = *state;

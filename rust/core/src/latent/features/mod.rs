@@ -32,6 +32,8 @@ pub struct Features<'a> {
     data: Table<'a>,
     /// If it is not given it is learned, and exponential a priori.
     concentration: Option<f64>,
+    /// The prior is conditioned on there being no more features than this.
+    most: usize,
     squares: f64,
     /// 1, 1/2, 1/3 and so on: the rate at which each row brings new features.
     novelty: Vec<f64>,
@@ -63,10 +65,10 @@ impl State {
 }
 
 impl<'a> Features<'a> {
-    pub fn new(data: Table<'a>, concentration: Option<f64>) -> Self {
+    pub fn new(data: Table<'a>, concentration: Option<f64>, most: usize) -> Self {
         let values = data.slice(0, data.rows());
         let novelty = (1..=data.rows()).map(|row| (row as f64).recip()).collect();
-        Self { data, concentration, squares: dot(values, values), novelty }
+        Self { data, concentration, most, squares: dot(values, values), novelty }
     }
 
     /// The log prior of a feature that `count` rows have, less constants.
@@ -90,6 +92,9 @@ impl<'a> Features<'a> {
         let expected = state.concentration * harmonic;
         let mut design = state.design.clone();
         if rng.random() {
+            if count >= self.most {
+                return None;
+            }
             let mut column = vec![false; rows];
             let size = 1 + random::pick(&self.novelty, random::uniform(rng) * harmonic);
             index::sample(rng, rows, size).iter().for_each(|row| column[row] = true);
@@ -158,7 +163,7 @@ impl Chain for Features<'_> {
 
     fn sweep(&self, state: &mut State, path: &mut Path) -> Result<()> {
         if self.data.rows() > 0 {
-            rows::scan(self.data, state, path)?;
+            rows::scan(self, state, path)?;
             self.move_columns(state, 4, path)?;
         }
         self.update_hyperparameters(state, &mut path.rng);

@@ -2,15 +2,12 @@
 
 use rand::seq::SliceRandom;
 
-use super::{Design, State};
+use super::{Design, Features, State};
 use crate::Result;
 use crate::engine::{Path, Stream};
-use crate::error::require;
 use crate::latent::triangle::{add_outer, add_rows, dot};
 use crate::numerics::{random, vector};
-use crate::population::Table;
 
-const MOST_FEATURES: usize = 300;
 /// A rank-one update that scales anything by more than this would lose digits.
 const STEEPEST: f64 = 1e4;
 
@@ -77,7 +74,8 @@ impl Regression {
     }
 }
 
-pub fn scan(data: Table, state: &mut State, path: &mut Path) -> Result<()> {
+pub fn scan(model: &Features, state: &mut State, path: &mut Path) -> Result<()> {
+    let data = model.data;
     let (rows, width, ridge) = (data.rows(), data.columns(), state.ridge());
     let State { ref mut design, concentration, noise, spread } = *state;
     let variance_at =
@@ -138,7 +136,8 @@ pub fn scan(data: Table, state: &mut State, path: &mut Path) -> Result<()> {
             -0.5 * (width as f64 * variance.ln() + squares / variance)
         };
         let rate = concentration / rows as f64;
-        alone = own_features(alone, rate, likelihood, &mut weights, &mut path.rng);
+        let room = model.most.saturating_sub(design.len());
+        alone = own_features((alone, room), rate, likelihood, &mut weights, &mut path.rng);
         listed.extend(design.len()..design.len() + alone);
         for _ in 0..alone {
             design.push_empty(rows);
@@ -147,11 +146,6 @@ pub fn scan(data: Table, state: &mut State, path: &mut Path) -> Result<()> {
         if alone > 0 {
             leverage = fit.focus(x, &listed);
         }
-        require!(
-            design.len() <= MOST_FEATURES,
-            "the model reached its limit of {MOST_FEATURES} features; these data are far from sums \
-             of a few features, or the concentration is too large"
-        );
         design.set((index, x), &listed, true);
         if leverage < STEEPEST {
             fit.shift((1.0 + leverage).recip());
@@ -175,13 +169,13 @@ fn flips(odds: f64, loss: f64, (power, ratio): (f64, f64), rng: &mut Stream) -> 
 /// Draws how many features a row has to itself, among small numbers. Births and deaths of columns
 /// reach the larger ones, which stay as they are here.
 fn own_features(
-    before: usize,
+    (before, room): (usize, usize),
     rate: f64,
     log_likelihood: impl Fn(usize) -> f64,
     weights: &mut Vec<f64>,
     rng: &mut Stream,
 ) -> usize {
-    let most = if rate > 0.0 { 2 + (4.0 * rate) as usize } else { 0 };
+    let most = if rate > 0.0 { room.min(2 + (4.0 * rate) as usize) } else { 0 };
     if before > most {
         return before;
     }

@@ -24,7 +24,8 @@ pub fn start(model: &Features, path: &mut Path) -> Result<State> {
     let (values, order) = shuffled(model.data, &mut path.rng);
     let (rows, columns) = (model.data.rows(), model.data.columns());
     let first = |size: usize, concentration: Option<f64>| {
-        Table::new(&values[..size * columns], columns).map(|x| Features::new(x, concentration))
+        Table::new(&values[..size * columns], columns)
+            .map(|x| Features::new(x, concentration, model.most))
     };
     let mut size = rows.min(SAMPLE);
     // At concentration zero, a scan opens no feature.
@@ -66,6 +67,9 @@ fn search(model: &Features, mut state: State, heat: f64, path: &mut Path) -> Res
     let (mut refusals, mut deleted) = (0, 0);
     for _ in 0..MOST_TRIALS {
         let mut trial = state.clone();
+        if state.design.len() >= model.most {
+            refusals = MOST_REFUSALS;
+        }
         if refusals < MOST_REFUSALS {
             let column = like_a_misfit(model.data, &state, &mut path.rng);
             trial.design.push(column, model.data);
@@ -90,7 +94,7 @@ fn settle(model: &Features, state: &mut State, heat: f64, path: &mut Path) -> Re
     let hot = heat * model.data.columns() as f64 * state.spread;
     for step in 0..7 {
         state.noise = state.noise.max(if step < 5 { hot / f64::from(1 << step) } else { 0.0 });
-        rows::scan(model.data, state, path)?;
+        rows::scan(model, state, path)?;
         model.move_columns(state, 0, path)?;
         model.update_hyperparameters(state, &mut path.rng);
     }
