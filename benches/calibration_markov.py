@@ -14,6 +14,17 @@ RING = sum(chance * np.roll(np.eye(12), shift, 1) for shift, chance in {-1: 1, 0
 LADDER = RING * (np.abs(np.arange(12)[:, None] - np.arange(12)) <= 1)
 DENSE = np.random.default_rng(0).gamma(0.5, size=(10, 10))
 STICKY = np.array([[95, 4, 1], [4, 60, 3], [1, 3, 40]])
+DIP = RING * np.where(np.abs(np.arange(12)[:, None] - np.arange(12)) == 11, 0.7, 1)
+EVEN = np.ones((6, 6))
+WEAK = np.ones((5, 5)) + 0.3 * np.outer(*[[1, 1, 0, -1, -1]] * 2)
+# Their slowest timescales are tied, nearly so, or close to zero.
+CLOSE = {
+    "ring of 12": (RING, 5000),
+    "ring of 12 with a weak link": (DIP, 5000),
+    "6 equal wells": (EVEN + 40 * np.eye(6), 4000),
+    "weak memory, 5 states": (WEAK, 1000),
+    "no memory, 6 states": (EVEN, 2000),
+}
 LIVES = {"Weibull": stats.weibull_min(1.5, scale=10), "lognormal": stats.lognorm(1, scale=8)}
 LEVELS = np.array([0.75, 0.5, 0.3])
 
@@ -28,7 +39,7 @@ def chain_values(matrix):
     return {
         "shares": stationary(matrix),
         "passage": np.linalg.solve(gain[1:, 1:], np.ones(len(matrix) - 1))[-1],
-        "timescale": [-1 / np.log(moduli[-2])],
+        "timescale": [-1 / np.log(moduli[-2]) if moduli[-2] > 1e-9 else 0],
     }
 
 
@@ -60,6 +71,7 @@ def chain_cells(result):
         "highest": shares.max(),
         "passage time": result["passage"].rate,
         "slowest timescale": result["timescale"].rate[0],
+        "its width": f"{result['timescale'].width[0]:.3g}",
     }
 
 
@@ -145,7 +157,6 @@ def chain_studies():
                 "sticky, 3 states": (STICKY, 2000),
                 "dense, 10 states": (DENSE, 2000),
                 "ladder of 12": (LADDER, 5000),
-                "ring of 12": (RING, 5000),
             },
         ),
         (
@@ -156,11 +167,10 @@ def chain_studies():
                 "sticky, 10 sequences": (STICKY, 2000, 10),
                 "dense, 10 states": (DENSE + DENSE.T, 2000),
                 "ladder of 12": (LADDER, 5000),
-                "ring of 12": (RING, 5000),
             },
         ),
     ):
-        for name, truth in truths.items():
+        for name, truth in (truths | CLOSE).items():
             row = f"{name}, n = {truth[1]}"
             yield Study(kind.__name__, row, chain_design(kind, *truth), chain_cells, share=0.5)
     for kind in ft.HoppeChain, ft.ReversibleChain:

@@ -170,6 +170,15 @@ def test_the_data_alone_leave_only_the_censored_to_chance():
     assert_law(np.round(10 * post.draws[:, 1]), stats.betabinom(2, 3, 2, loc=3).cdf)
 
 
+def test_a_band_reaches_half_a_step_beyond_its_draws():
+    rule = ft.BetaStacy().fit(np.arange(1, 41))
+    post = rule.posterior(ft.Survival([0.5, 12, 20, 28]), rng=19)
+    reach = np.quantile(np.abs(post.draws - post.mean).max(axis=1), 0.95, method="inverted_cdf")
+    assert_allclose(post.mean - post.band().low, reach + 0.5 / 40)
+    assert "before time 1," in post.notes[0]
+    assert "3 in 40" in post.notes[0]
+
+
 def test_no_tail_is_invented():
     rule = ft.BetaStacy().fit(TIME, EVENT)
     for target in ft.Survival([1, 9.5]), ft.RestrictedMean(10), ft.Mean():

@@ -13,6 +13,7 @@ import math
 
 import numpy as np
 
+from finetti._markov._classes import adjacency
 from finetti._markov._tally import Tally
 from finetti._types import Array
 
@@ -22,36 +23,35 @@ _LOG_RANGE, _HALVINGS = 60.0, 20
 
 
 def largest_concentration(pairs: Tally, base: Array) -> float:
-    return min(len(base) / 2, _without_jumps(pairs, base))
-
-
-def _without_jumps(pairs: Tally, base: Array) -> float:
     """The most that gives neither too many unseen moves, nor too many beyond two seen ones."""
     states, (sources, sinks) = len(base), pairs.cells.T
+    most = states / 2
     if len(sources) in (0, states * states):
-        return math.inf
+        return most
     visits, once = pairs.totals(0), pairs.values == 1
-    most = _most(visits, 1 - pairs._replace(values=base[sinks]).totals(0), int(once.sum()))
+    unseen = 1 - np.bincount(sources, base[sinks], states)
+    most = _lowered(most, visits, unseen, int(once.sum()))
     moves = sources != sinks
     if np.bincount(sources, minlength=states)[sinks].sum() > _MOST_ROUTES or not moves.any():
         return most
-    from scipy.sparse import csr_array, eye_array
-
-    one = csr_array((np.ones(moves.sum()), (sources[moves], sinks[moves])), shape=(states, states))
-    two = one @ one + eye_array(states, format="csr")
+    one = adjacency(pairs.cells[moves], states)
+    two = one @ one + adjacency(np.arange(states).repeat(2).reshape(-1, 2), states)
     leaps = int(np.count_nonzero(once & (two[sources, sinks] == 0)))
-    return min(most, _most(visits, 1 - (one + two).sign() @ base, leaps))
+    return _lowered(most, visits, 1 - (one + two > 0) @ base, leaps)
 
 
-def _most(visits: Array, chances: Array, singletons: float) -> float:
-    """`chances` are those of a black ball making such a move from each state."""
+def _lowered(most: float, visits: Array, chances: Array, singletons: float) -> float:
+    """`chances` are those of a black ball making a kind of move from each state."""
     allowed = singletons + 2 * math.sqrt(singletons) + 1
     weights, others = (visits * chances)[visits > 0], visits[visits > 0] - 1
-    if weights.sum() <= allowed:
-        return math.inf
-    low, high = -_LOG_RANGE, _LOG_RANGE
+
+    def too_many(concentration: float) -> bool:
+        return bool(weights @ (concentration / (others + concentration)) > allowed)
+
+    if not too_many(most):
+        return most
+    low, high = -_LOG_RANGE, math.log(most)
     for _ in range(_HALVINGS):
         middle = (low + high) / 2
-        expected = weights @ (math.exp(middle) / (others + math.exp(middle)))
-        low, high = (low, middle) if expected > allowed else (middle, high)
+        low, high = (low, middle) if too_many(math.exp(middle)) else (middle, high)
     return math.exp(high)

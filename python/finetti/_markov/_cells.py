@@ -30,6 +30,11 @@ class Cells(NamedTuple):
         """The expected share alive before the first cell, and after each."""
         return np.append(1.0, np.cumprod(self.outliving / (self.dying + self.outliving)))
 
+    def half_step(self, time: float) -> float:
+        """Half of the most that one death up to `time` takes off the mean curve."""
+        steps = self.mean_curve()[:-1] / (self.dying + self.outliving)
+        return float(steps[(self.deaths > 0) & (self.times <= time)].max(initial=0)) / 2
+
     def joined(self, points: Array) -> "Cells":
         """Fewer cells, whose limiting curve has the same law at `points`.
 

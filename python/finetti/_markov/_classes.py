@@ -7,11 +7,16 @@ import numpy as np
 from finetti._arguments import listing
 from finetti._types import Indices, Labels
 
-# Below this many states, no order saves time.
-_FEWEST_TO_ORDER = 32
+# Below this many states, neither a sparse matrix nor an order saves time.
+_FEW = 32
 
 
-def _graph(pairs: Indices, states: int) -> Any:
+def adjacency(pairs: Indices, states: int) -> Any:
+    """A matrix with a one for each pair. It is sparse unless the states are few."""
+    if states < _FEW:
+        matrix = np.zeros((states, states))
+        matrix[tuple(pairs.T)] = 1
+        return matrix
     from scipy.sparse import csr_array
 
     return csr_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(states, states))
@@ -21,9 +26,13 @@ def components(pairs: Indices, states: int) -> Indices:
     """A number for each state, which those that lead to each other share."""
     if len(pairs) == states * states:
         return np.zeros(states, dtype=np.int64)
+    graph = adjacency(pairs, states)
+    if states < _FEW:
+        routes = np.linalg.matrix_power(graph + np.eye(states), 2 ** states.bit_length()) > 0
+        return np.asarray((routes & routes.T).argmax(axis=1))
     from scipy.sparse.csgraph import connected_components
 
-    return connected_components(_graph(pairs, states), connection="strong")[1].astype(np.int64)
+    return connected_components(graph, connection="strong")[1].astype(np.int64)
 
 
 def several_closed(pairs: Indices, labels: Labels) -> str:
@@ -43,10 +52,10 @@ def several_closed(pairs: Indices, labels: Labels) -> str:
 
 def places(pairs: Indices, states: int) -> Indices | None:
     """Where to put each state so that neighbours are close, unless they are best as they are."""
-    if states < _FEWEST_TO_ORDER or len(pairs) > states * states // 2:
+    if states < _FEW or len(pairs) > states * states // 2:
         return None
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-    found = np.argsort(reverse_cuthill_mckee(_graph(pairs, states)))
+    found = np.argsort(reverse_cuthill_mckee(adjacency(pairs, states)))
     before, after = (np.abs(np.diff(each)).max(initial=0) for each in (pairs, found[pairs]))
     return found if after < before else None

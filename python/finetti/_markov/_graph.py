@@ -89,8 +89,7 @@ def _log_evidence(graph: Tally, counts: Tally, leaving: Array, starts: Indices) 
     once = pairs[:, 0] <= pairs[:, 1]
     pairs, crossings, loops = pairs[once], crossings[once], (pairs[:, 0] == pairs[:, 1])[once]
     halves = np.where(loops, 0.5, 1.0)
-    totals = graph.totals(0)
-    totals[np.setdiff1d(np.arange(len(totals)), starts, assume_unique=True)] += 1
+    totals = graph.totals(0) + (np.bincount(starts, minlength=len(leaving)) == 0)
     return (
         _core.markov.log_rising(graph.at(pairs) * halves, crossings * halves)
         - _core.markov.log_rising(totals / 2, leaving)

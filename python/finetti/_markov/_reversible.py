@@ -1,6 +1,5 @@
 """The edge-reinforced random walk."""
 
-import math
 import warnings
 from typing import Any, Self
 
@@ -19,7 +18,9 @@ from finetti._rule import Request
 from finetti._targets import Target
 from finetti._types import Array, Indices, Labels
 
-_LARGEST_ERROR = 0.1
+_HEAVIEST_SCORED = 1e12
+# Standard errors of the log evidence. Near 1, a single particle has all the weight.
+_LARGE_ERROR, _USELESS_ERROR = 0.1, 0.5
 
 
 class ReversibleChain(BaseChain):
@@ -83,13 +84,21 @@ class ReversibleChain(BaseChain):
         walk = rule._walk()
         if not walk.scored.chains:
             return walk.log_evidence
+        if walk.scored.graph.values.sum() > _HEAVIEST_SCORED:
+            raise ValueError(
+                f"the evidence of several sequences loses its digits once the weights sum to over "
+                f"{_HEAVIEST_SCORED:g}; lower them"
+            )
         correction, error = rule._state.derived(
             "evidence", lambda: _core.markov.chain_evidence_correction(walk.scored, PLAIN_RUN)
         )
-        if not math.isfinite(correction):
-            raise ValueError("the evidence of these sequences overflows; bring weight nearer to 1")
-        if error > _LARGEST_ERROR:
-            message = f"This log evidence has a standard error of {error:.2g} or more."
+        if not error < _USELESS_ERROR:
+            raise ValueError(
+                "the evidence of these sequences did not settle; merge rare states, or fit one "
+                "sequence"
+            )
+        if error > _LARGE_ERROR:
+            message = f"This log evidence has a standard error of about {error:.2g}."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return walk.log_evidence + correction
 

@@ -1,6 +1,7 @@
 """The reinforced urn process for censored lifetimes."""
 
 import math
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -31,7 +32,7 @@ _FEWER = "ask for fewer draws, or for a shorter grid"
 
 
 class BetaStacy(BaseRule[Sample]):
-    """Right-censored lifetimes, by the reinforced urn process of Walker and Muliere (1997).
+    """Right-censored lifetimes, by the reinforced urn process of Muliere, Secchi and Walker.
 
     Each moment has an urn of balls for dying then and for living on. A subject draws from one urn
     after another until it dies, and adds a ball like each that it drew. With no target,
@@ -173,9 +174,12 @@ class BetaStacy(BaseRule[Sample]):
             draws, own = out.take(take, axis=1), normal and (normal[0][take], normal[1][take])
             if isinstance(target, Cdf):
                 draws, own = 1 - draws, own and (1 - own[0], own[1])
+            if kind == POINTS and request.horizon is None:
+                # The true curve may lie anywhere along a step of this one.
+                layout = replace(layout, band_margin=cells.half_step(numbers.max()))
             parts.append(Part(draws, layout, own))
         method = "exact" if request.method == "auto" else request.method
-        return Answer(parts, method, asked, _notes(risks, urns, parts))
+        return Answer(parts, method, asked, _notes(risks, urns, points, parts))
 
     def _simulate(self, steps: int, job: Job) -> NDArray[Any]:
         urns = self._urns(self._risks())
@@ -184,9 +188,13 @@ class BetaStacy(BaseRule[Sample]):
         index = out.astype(np.int64)
         if isinstance(urns, Bootstrap):
             return np.append(cells.times, np.inf)[index]
-        index = index.clip(max=len(cells.times) - 1).ravel()
-        top, bottom = cells.levels[index].T
-        return urns.within(cells, index, top - out.ravel() % 1 * (top - bottom)).reshape(out.shape)
+        index = index.clip(max=len(cells.times) - 1)
+        low, high = cells.edges.T
+        times, wide = low[index], (low < high)[index]
+        cell, fraction = index[wide], out[wide] % 1
+        top, bottom = cells.levels[cell].T
+        times[wide] = urns.within(cells, cell, top - fraction * (top - bottom))
+        return np.asarray(times)
 
     def _settings(self) -> dict[str, Any]:
         return {"precision": self._precision, "base": self._base and self._base.dump()}
@@ -251,7 +259,9 @@ def _gaussian(cells: Cells, readings: list[Array], job: Job) -> tuple[Array, tup
     return mean + noise @ square_root(covariance).T, (mean, np.sqrt(covariance.diagonal()))
 
 
-def _notes(risks: Risks, urns: Bootstrap | Smoothed, parts: list[Part]) -> tuple[str, ...]:
+def _notes(
+    risks: Risks, urns: Bootstrap | Smoothed, points: Array, parts: list[Part]
+) -> tuple[str, ...]:
     if isinstance(urns, Smoothed):
         return ()
     notes = []
@@ -261,6 +271,12 @@ def _notes(risks: Risks, urns: Bootstrap | Smoothed, parts: list[Part]) -> tuple
         )
     if not len(risks.deaths):
         notes.append("Nobody died, so precision 0 sees no risk at all; a base would give a bound.")
+    elif ((points > 0) & (points < risks.deaths[0])).any():
+        first = risks.deaths[:1]
+        notes.append(
+            f"Nobody died before time {first[0]:g}, so intervals have no width there. The risk "
+            f"could still be about 3 in {risks.at(first)[0]:,.0f}."
+        )
     if any(np.isinf(part.draws).any() for part in parts):
         notes.append(f"A quantile that is not reached by time {urns.known_until:g} is infinite.")
     return tuple(notes)

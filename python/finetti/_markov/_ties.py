@@ -52,13 +52,12 @@ def widened(draws: Array, centre: Array) -> tuple[Array, list[int]]:
 
 
 def note(modes: list[int], widen: bool) -> str:
-    problem = (
-        f"The data cannot tell timescale {listing(modes)} from the next larger or smaller, or from "
-        "zero, and noise pushes such timescales apart."
-    )
+    problem = f"The data cannot tell timescale {listing(modes)} from a neighbour, or from zero."
     if widen:
         return f"{problem} The draws are widened to allow for a tie."
-    return f"{problem} These exact draws miss a tie; method='auto' widens them."
+    return (
+        f"{problem} Noise pushes them apart, so these draws miss a tie; method='auto' widens them."
+    )
 
 
 @np.errstate(divide="ignore")

@@ -40,7 +40,10 @@ impl<'a> Solver<'a> {
     }
 
     fn in_row_order(&self, placed: Vec<f64>) -> Vec<f64> {
-        self.places.map_or(placed.clone(), |places| places.iter().map(|&at| placed[at]).collect())
+        match self.places {
+            Some(places) => places.iter().map(|&at| placed[at]).collect(),
+            None => placed,
+        }
     }
 
     pub(super) fn cheap(&self) -> bool {

@@ -8,7 +8,7 @@ use crate::engine::Path;
 #[inline]
 pub fn count([hits, misses]: [f64; 2], draws: f64, path: &mut Path) -> Result<f64> {
     let rng = &mut path.rng;
-    if hits == 1.0 && draws < 16.0 * misses {
+    if hits == 1.0 && draws < 32.0 * misses {
         // With one ball, the count is at least one with chance draws / (draws + misses), and given
         // that, the rest of it has the same law for one draw fewer.
         let mut left = draws;

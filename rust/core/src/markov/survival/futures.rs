@@ -90,7 +90,7 @@ impl Hazards<'_> {
     /// cell of a continuous base. Outliving every cell gives their number.
     ///
     /// A path's subjects go through the urns together and are then shuffled, which their
-    /// exchangeability allows. They skip the cells in which none of them can die.
+    /// exchangeability allows. Where deaths are sparse, they skip to the next that may be one.
     pub fn simulate(&self, engine: &mut Engine, (out, steps): (&mut [f64], usize)) -> Result<()> {
         let rates = self.dying.iter().zip(self.outliving).map(|(a, b)| (a / b).ln_1p());
         let mut before: Vec<_> = [0.0].into_iter().chain(rates).collect();
@@ -100,14 +100,19 @@ impl Hazards<'_> {
             out.fill(self.times.len() as f64);
             while dead < steps && cell < self.times.len() {
                 let open = (steps - dead) as f64;
-                let reach = before[cell] + random::exponential(&mut path.rng) / open;
-                cell += before[cell + 1..].partition_point(|&end| end <= reach);
-                if cell < self.times.len() {
-                    let wait = (reach - before[cell]) * open;
-                    let deaths = polya::walk(self.urn(cell), open, wait, path)? as usize;
-                    self.place(cell, &mut out[dead..][..deaths], path)?;
-                    (cell, dead) = (cell + 1, dead + deaths);
-                }
+                let end = self.times.len().min(cell + 2);
+                let deaths = if (before[end] - before[cell]) * open > 1.0 {
+                    polya::count(self.urn(cell), open, path)?
+                } else {
+                    let reach = before[cell] + random::exponential(&mut path.rng) / open;
+                    cell += before[cell + 1..].partition_point(|&end| end <= reach);
+                    if cell == self.times.len() {
+                        break;
+                    }
+                    polya::walk(self.urn(cell), open, (reach - before[cell]) * open, path)?
+                } as usize;
+                self.place(cell, &mut out[dead..][..deaths], path)?;
+                (cell, dead) = (cell + 1, dead + deaths);
             }
             for last in 1..steps {
                 path.watch.check()?;
