@@ -120,11 +120,12 @@ def test_targets_at_a_horizon_are_those_of_simulated_paths(future_only):
     assert_same_law(post.draws[:, [0, 1, 2, 8]], np.array(literal))
 
 
-@pytest.mark.parametrize("setting", SETTINGS)
+@pytest.mark.parametrize("setting", [*SETTINGS[1:], (0, 40, 0.4, 2)])
 def test_a_jump_to_the_horizon_has_the_law_of_the_steps(setting):
     rule = fitted(setting, DATA | {"r": []})
     counts = {"new": ft.NewSpecies(), "twice": ft.NewSpecies(2), "all": ft.SharedSpecies()}
-    for targets, future_only in (counts, False), (counts | {"shares": ft.Shares()}, True):
+    everything = counts | {"shares": ft.Shares(), "other": ft.NewGroup()}
+    for targets, future_only in (counts["new"], False), (counts, False), (everything, True):
         options = {"horizon": 60, "future_only": future_only, "draws": 3000}
         jumped = rule.posterior(targets, **options, rng=10)
         assert_same_law(

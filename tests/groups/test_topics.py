@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from finetti import _core
 from laws import assert_frequencies, assert_mean
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special
@@ -114,6 +115,19 @@ def test_each_chain_has_a_search_of_its_own():
     model = ft.TopicModel(warm_up=1).fit(planted(6, 60, 1)[2], rng=7)
     first, second = (state["labels"] for state in model._state.chains.states)
     assert np.mean(first == second) < 0.6
+
+
+def test_a_chain_that_fits_far_worse_is_reported_and_names_no_topic(monkeypatch):
+    def search(model, fewest, chains, run):
+        good, _ = found(model, fewest, chains, run)
+        return [good | {"labels": 0 * good["labels"], "weights": np.array([1.0, 0])}, good]
+
+    found = _core.groups.topics_search
+    monkeypatch.setattr(_core.groups, "topics_search", search)
+    with pytest.warns(ft.ConvergenceWarning, match="found different topics"):
+        model = ft.TopicModel(warm_up=1).fit(planted(4, 60, 1)[2], rng=8)
+    assert len(model.topics_) == 4
+    assert "found different topics" in model.posterior(ft.Shares(), draws=2, rng=8).notes[0]
 
 
 def test_a_mix_and_the_next_word_match_enumeration(twenty):

@@ -14,8 +14,8 @@ from finetti._engine import PLAIN_RUN, Job, Run
 from finetti._groups import _data
 from finetti._groups._base import GroupedRule
 from finetti._groups._cells import Cells
-from finetti._groups._targets import NewGroup, SharedSpecies, Tables
-from finetti._posterior import Axis, Layout, Part
+from finetti._groups._targets import NewGroup, SharedSpecies, Tables, cut, width
+from finetti._posterior import Axis, Layout
 from finetti._predictive import Categorical
 from finetti._rule import Answer, Request
 from finetti._species._next import Unordered, each_label
@@ -269,17 +269,9 @@ class Franchise(GroupedRule[_State]):
         horizon = None if steps is None else (steps, request.with_data, literal)
         if steps and literal:
             _check_steps(steps, len(self.groups_))
-        ends = np.cumsum([math.prod(layout.shape) for layout in layouts])
-        chains = self._warmed()
-        out = chains.draw(
-            self._kernel(list(readings), horizon), int(ends[-1]), request.job, self._thin()
-        )
-        parts = []
-        for target, layout, numbers in zip(
-            targets, layouts, np.hsplit(out, ends[:-1]), strict=True
-        ):
-            numbers = numbers / len(self.groups_) if isinstance(target, Tables) else numbers
-            parts.append(Part(numbers.reshape(-1, *layout.shape), layout))
+        chains, kernel = self._warmed(), self._kernel(list(readings), horizon)
+        out = chains.draw(kernel, width(layouts), request.job, self._thin())
+        parts = cut(out, targets, layouts, len(self.groups_))
         return chains.answer(parts, asked=repr((readings, literal)))
 
     def _plan(self, target: Target, request: Request) -> tuple[_Reading, Layout]:

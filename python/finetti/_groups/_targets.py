@@ -1,10 +1,13 @@
 """Targets for rules with groups."""
 
-from collections.abc import Hashable, Iterable
+import math
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 from finetti._arguments import show
+from finetti._posterior import Layout, Part
 from finetti._targets import Target
+from finetti._types import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,3 +48,19 @@ class Tables(Target):
 @dataclass(frozen=True)
 class Topics(Target):
     """Each topic's probability of each word."""
+
+
+def width(layouts: Sequence[Layout]) -> int:
+    return sum(math.prod(layout.shape) for layout in layouts)
+
+
+def cut(rows: Array, targets: list[Target], layouts: Sequence[Layout], groups: int) -> list[Part]:
+    """Each target's part of `rows`, which count the tables of all `groups` together."""
+    pieces = (rows[:, width(layouts[:at]) : width(layouts[: at + 1])] for at in range(len(layouts)))
+    return [
+        Part(
+            (piece / groups if isinstance(target, Tables) else piece).reshape(-1, *layout.shape),
+            layout,
+        )
+        for target, layout, piece in zip(targets, layouts, pieces, strict=True)
+    ]

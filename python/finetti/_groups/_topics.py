@@ -1,6 +1,7 @@
 """Topics by the hierarchical Dirichlet process."""
 
 import math
+import warnings
 from collections.abc import Hashable
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -14,9 +15,9 @@ from finetti._chains import Chains, ChainState, Kernel, Pace
 from finetti._engine import Job, Run, allocate, batches, generator
 from finetti._groups import _data
 from finetti._groups._corpus import Corpus
-from finetti._groups._targets import Tables, Topics
+from finetti._groups._targets import Tables, Topics, cut, width
 from finetti._latent._targets import Clusters
-from finetti._posterior import Axis, Layout, Part
+from finetti._posterior import Axis, ConvergenceWarning, Layout
 from finetti._predictive import Categorical, Predictive
 from finetti._rule import Answer, BaseRule, Request
 from finetti._targets import Hyperparameters, Shares, Target
@@ -33,7 +34,12 @@ _MOST_SWEEPS = 200, 6400
 _TOKENS_PER_WORD = 50
 # On real text the small topics never settle. That matters to a fit only if the chains' log
 # probabilities differ by this much for each token, beyond this much noise for each root of one.
-_MATERIAL_GAP, _NOISE = 0.05, 10
+_MATERIAL_GAP, _NOISE = 0.05, 3
+_APART = (
+    "The chains found different topics, as is usual on real text. topics_ are the best chain's. "
+    "posterior(Shares()).r_hat is near 1 for those that all chains found, and the others' "
+    "intervals are too short."
+)
 _READINGS_OF_THE_MEANS = 50
 _DRAWS_PER_EFFECTIVE, _MOST_THINNING = 10, 20
 _UNNAMED = np.empty((0, 1))
@@ -46,8 +52,8 @@ class _Fit(NamedTuple):
     topics: Array
     weights: Array
     parameters: Array
-    # How far apart the chains' log probabilities of the words are.
-    gap: float = 0.0
+    # Whether some chain fits the words much worse than another.
+    apart: bool
 
 
 class TopicModel(BaseRule[_Fit | None]):
@@ -111,10 +117,9 @@ class TopicModel(BaseRule[_Fit | None]):
             if len(corpus.words) < len(given.words):
                 lacking = _data.positions(given.vocabulary, words).argmax()
                 raise ValueError(f"vocabulary lacks the token {show(given.vocabulary[lacking])}")
-        self._refit(lambda _: self._learn(corpus, rng, threads, executor, progress))
-        if self._unsettled():
-            self._fitted().chains.warn()
-        return self
+        return self._refit(
+            lambda _: self._learn(corpus, rng, threads, executor, progress)
+        )._warned()
 
     def partial_fit(
         self,
@@ -132,9 +137,7 @@ class TopicModel(BaseRule[_Fit | None]):
             corpus = old.corpus.plus(more) if old else more.numbered()
             return self._learn(corpus, rng, threads, executor, progress)
 
-        if self._extend(learn)._unsettled():
-            self._fitted().chains.warn()
-        return self
+        return self._extend(learn)._warned()
 
     @property
     def n_(self) -> int:
@@ -277,8 +280,9 @@ class TopicModel(BaseRule[_Fit | None]):
         )
         # A mean over chains that found different topics would blur them, so take the best one's.
         job = Job(self._chain_count, stream, threads, False, executor)
-        fits = chains.draw(_kernel(model, [("fit", 0)], _UNNAMED), 1, job)
-        best = Chains((chains.states[fits.argmax()],))
+        fits = chains.draw(_kernel(model, [("fit", 0)], _UNNAMED), 1, job)[:, 0]
+        shortfalls = (fits.max() - fits - _NOISE * math.sqrt(tokens)).clip(min=0)
+        best = Chains((chains.states[shortfalls.argmin()],))
         named = _named_topics(corpus, best.states[0], fewest)
         kernel = _kernel(model, [("weights", 0), ("parameters", 0), ("mean words", 0)], named)
         job = Job(_READINGS_OF_THE_MEANS, stream, threads, False, executor)
@@ -286,12 +290,16 @@ class TopicModel(BaseRule[_Fit | None]):
         weights, parameters, topics = np.split(means, [len(named), len(named) + len(_PARAMETERS)])
         order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
         topics = topics.reshape(named.shape)[order]
-        return _Fit(corpus, chains, topics, weights[order], parameters, float(np.ptp(fits)))
+        apart = bool(shortfalls.max() > _MATERIAL_GAP * tokens)
+        return _Fit(corpus, chains, topics, weights[order], parameters, apart)
 
-    def _unsettled(self) -> bool:
-        """Whether it matters if the chains still disagree."""
-        material = _MATERIAL_GAP * self.n_ + _NOISE * math.sqrt(self.n_)
-        return self._warm_up is not None or self._fitted().gap > material
+    def _warned(self) -> Self:
+        """Tells the caller of `fit` if the chains disagree in a way that matters."""
+        if self._fitted().apart:
+            warnings.warn(_APART, ConvergenceWarning, stacklevel=3)
+        elif self._warm_up is not None:
+            self._fitted().chains.warn()
+        return self
 
     def _own_limit(self) -> Target:
         return Topics()
@@ -310,20 +318,15 @@ class TopicModel(BaseRule[_Fit | None]):
             )
         fit = self._fitted()
         readings, layouts = zip(*(self._plan(target) for target in targets), strict=True)
-        ends = np.cumsum([math.prod(layout.shape) for layout in layouts])
         kernel = _kernel((fit.corpus.for_core(), self._fixed), list(readings), fit.topics)
         # The number of topics moves more slowly than the monitors, so always thin cheap sweeps.
         lightness = _lightness(fit.corpus)
         wanted = max(fit.chains.lag, lightness) / _DRAWS_PER_EFFECTIVE
         thin = math.ceil(min(wanted, lightness, _MOST_THINNING))
-        out = fit.chains.draw(kernel, int(ends[-1]), request.job, thin)
-        parts = []
-        for target, layout, numbers in zip(
-            targets, layouts, np.hsplit(out, ends[:-1]), strict=True
-        ):
-            numbers = numbers / len(fit.corpus.lengths) if isinstance(target, Tables) else numbers
-            parts.append(Part(numbers.reshape(-1, *layout.shape), layout))
-        return fit.chains.answer(parts, asked=readings.count(("words", 0)) > 1 and readings)
+        out = fit.chains.draw(kernel, width(layouts), request.job, thin)
+        parts = cut(out, targets, layouts, len(fit.corpus.lengths))
+        asked = readings.count(("words", 0)) > 1 and readings
+        return fit.chains.answer(parts, *[_APART] * fit.apart, asked=asked)
 
     def _plan(self, target: Target) -> tuple[tuple[str, int], Layout]:
         topics = Axis("topic", tuple(range(len(self._fitted().topics))))
@@ -357,13 +360,17 @@ class TopicModel(BaseRule[_Fit | None]):
             "lengths": fit.corpus.lengths,
             "chains": fit.chains.dump(),
             "means": [fit.topics, fit.weights, fit.parameters],
+            "apart": fit.apart,
         }
 
     def _load(self, state: dict[str, Any]) -> _Fit | None:
         if not state:
             return None
         corpus = Corpus(state["vocabulary"], state["words"], state["lengths"])
-        return _Fit(corpus, Chains.load(state["chains"]), *state["means"])
+        topics, weights, parameters = state["means"]
+        return _Fit(
+            corpus, Chains.load(state["chains"]), topics, weights, parameters, state["apart"]
+        )
 
 
 def _lightness(corpus: Corpus) -> float:

@@ -7,6 +7,7 @@ mod reading;
 mod reseating;
 #[cfg(test)]
 mod tests;
+mod walker;
 
 use std::ops::Range;
 

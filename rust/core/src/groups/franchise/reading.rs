@@ -1,6 +1,6 @@
 //! The numbers that are read from a seating. Those of one row come from one future.
 
-use super::futures::{Tally, Walker};
+use super::walker::{Needed, Tally, Walker};
 use super::{Franchise, Seating, oracle_urn};
 use crate::Result;
 use crate::engine::{Chain, Engine, Pace, Path};
@@ -70,13 +70,18 @@ impl Franchise<'_> {
         mut row: &mut [f64],
         path: &mut Path,
     ) -> Result<()> {
+        let with_data = horizon.unwrap_or_default().with_data;
+        let need = |reading: &Reading| match reading {
+            Reading::SharedSpecies(_) if with_data => Needed::NewTables,
+            Reading::SharedSpecies(_) | Reading::Shares(_) => Needed::Everything,
+            _ => Needed::NewSpecies,
+        };
+        let needed = readings.iter().map(need).max().unwrap_or(Needed::Everything);
         let mut future = Future {
             franchise: self,
             seating,
             horizon,
-            whole: readings.iter().any(|reading| matches!(reading, Reading::Shares(_)))
-                || !horizon.unwrap_or_default().with_data
-                    && readings.iter().any(|reading| matches!(reading, Reading::SharedSpecies(_))),
+            needed,
             walked: None,
             oracle: None,
             shares: Default::default(),
@@ -137,8 +142,7 @@ struct Future<'a> {
     franchise: &'a Franchise<'a>,
     seating: &'a Seating,
     horizon: Option<Horizon>,
-    /// Whether any reading needs the draws that join a group's old tables.
-    whole: bool,
+    needed: Needed,
     walked: Option<Walks<'a>>,
     oracle: Option<Vec<f64>>,
     shares: rustc_hash::FxHashMap<usize, Vec<f64>>,
@@ -157,10 +161,11 @@ impl<'a> Future<'a> {
         let walks = match self.walked.take() {
             Some(walks) => walks,
             None => {
-                let mut walker = Walker::new(self.franchise, self.seating);
-                let horizon = self.horizon.unwrap_or_default();
+                let wanted = (self.horizon.unwrap_or_default(), self.needed);
+                let mut walker =
+                    Walker::tallying(self.franchise, self.seating, wanted, &mut path.rng);
                 let drawn = (0..self.franchise.customers.len())
-                    .map(|group| walker.tally(group, horizon, self.whole, path))
+                    .map(|group| walker.tally(group, wanted, path))
                     .collect::<Result<_>>()?;
                 Walks { discovered: walker.discovered(), walker, drawn }
             }
@@ -185,7 +190,7 @@ impl<'a> Future<'a> {
             let (data, walks) = (self.data(group), self.walked(path)?);
             let drawn = match walks.drawn.get(group) {
                 Some(drawn) => drawn,
-                None => &walks.walker.tally(group, horizon, true, path)?,
+                None => &walks.walker.tally(group, (horizon, Needed::Everything), path)?,
             };
             out.fill(0.0);
             for (species, count) in data.chain(drawn.iter().copied()) {

@@ -3,14 +3,15 @@
 //! They are normalised Gamma(count + concentration) variates. Nearly all counts are zero, so the
 //! whole table is drawn as if they were, and the others are then drawn over it.
 
-use std::f32::consts::{E, LN_2, LOG2_E};
+use std::f32::consts::E;
 
-use fearless_simd::{Level, dispatch, f32x16, i32x16, prelude::*};
+use fearless_simd::{Level, dispatch, prelude::*};
 
 use super::lexicon::{Block, LEAST_CHANCE};
 use super::{Labelling, RUN};
 use crate::Result;
 use crate::engine::{Path, Stream};
+use crate::numerics::exp::exp;
 use crate::numerics::lanes::{Key, LANES, Lanes};
 use crate::numerics::random;
 
@@ -103,18 +104,6 @@ fn settle(shape: f64, beyond_one: bool, rng: &mut Stream) -> f64 {
         }
     }
     random::gamma(shape, rng)
-}
-
-/// Good to a few parts in 10⁶ for x in [−60, 0].
-#[inline(always)]
-fn exp<S: Simd>(simd: S, x: f32x16<S>) -> f32x16<S> {
-    let whole = (x * LOG2_E).round_ties_even();
-    let rest = whole.mul_add(-LN_2, x);
-    let mut series = f32x16::splat(simd, 1.0 / 120.0);
-    for term in [1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0] {
-        series = series.mul_add(rest, term);
-    }
-    (series.bitcast::<i32x16<S>>() + (whole.to_int::<i32x16<S>>() << 23)).bitcast()
 }
 
 #[cfg(test)]
