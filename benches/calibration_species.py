@@ -1,6 +1,8 @@
 """Coverage of the species rules and the Indian buffet, with all their parameters learned."""
 
-from functools import partial
+import re
+from functools import cache, partial
+from pydoc_data.topics import topics
 
 import finetti as ft
 import numpy as np
@@ -8,6 +10,8 @@ from coverage_study import Study
 
 SIZE = 1000
 DRAWS = 1000
+# A horizon that stands for the whole community, and has an answer even where that is infinite.
+ENDLESS = 10**12
 
 
 def urn_future(rule, rng):
@@ -22,28 +26,29 @@ def two_ways(data, rng):
     return {name: rule.posterior(ft.NewSpecies(), **options) for name, rule in rules.items()}
 
 
-def community(abundances, rng):
+def community(abundances, size, rng):
     shares = abundances(rng)
-    shares /= shares.sum()
-    seen, more = rng.multinomial(SIZE, shares, size=2)
+    shares = shares[shares > 0] / shares.sum()
+    seen, more, most = (rng.multinomial(times * size, shares) for times in (1, 1, 10))
     truth = {
-        "new species": np.count_nonzero(more[seen == 0]),
+        "new in n": np.count_nonzero(more[seen == 0]),
+        "new in 10n": np.count_nonzero(most[seen == 0]),
         "unseen mass": shares[seen == 0].sum(),
         "entropy": -shares @ np.log(shares),
-        "richness": len(shares),
+        "richness": np.count_nonzero(shares > 1 / ENDLESS),
     }
     return seen, truth
 
 
 def questions(counts, rng):
-    rule, options = ft.Species().fit(counts=counts), {"draws": DRAWS // 2, "rng": rng, "threads": 1}
+    rule, options = ft.Species().fit(counts=counts), {"draws": DRAWS, "rng": rng, "threads": 1}
     limits = rule.posterior({"unseen mass": ft.UnseenMass(), "entropy": ft.Entropy()}, **options)
     return {
-        "new species": rule.posterior(ft.NewSpecies(), horizon=SIZE, **options),
+        "new in n": rule.posterior(ft.NewSpecies(), horizon=rule.n_, **options),
+        "new in 10n": rule.posterior(ft.NewSpecies(), horizon=10 * rule.n_, **options),
         "unseen mass": limits["unseen mass"],
         "entropy": limits["entropy"],
-        # Far enough to see every species of these communities.
-        "richness": rule.posterior(ft.Richness(), horizon=10**12, **options),
+        "richness": rule.posterior(ft.Richness(), horizon=ENDLESS, **options),
     }
 
 
@@ -55,6 +60,66 @@ def dirichlet(species, weight, rng):
     return rng.gamma(weight, size=species)
 
 
+def zipf_mandelbrot(species, shift, power, rng):
+    return (np.arange(species) + shift) ** -power
+
+
+def log_series(alpha, rng):
+    return rng.gamma(alpha / 5000, size=5000)
+
+
+def broken_stick(species, rng):
+    """MacArthur's expected shares."""
+    return np.cumsum(1 / np.arange(species, 0, -1))
+
+
+def humps(sizes, gap, spread, rng):
+    return rng.lognormal(gap * np.repeat(np.arange(len(sizes)), sizes), spread)
+
+
+def log_uniform(species, decades, rng):
+    return 10 ** rng.uniform(0, decades, species)
+
+
+def log_laplace(species, scale, rng):
+    return np.exp(rng.laplace(0, scale, species))
+
+
+@cache
+def word_counts():
+    words = re.findall("[a-z]+", " ".join(topics.values()).lower())
+    return np.unique(words, return_counts=True)[1]
+
+
+def manual(rng):
+    return word_counts()
+
+
+# The prior of `Species()` was chosen on communities like the first table's, and not the second's.
+COMMUNITIES = {
+    "Species() on communities like those it was tuned on": [
+        ("500 lognormal, spread 1", partial(lognormal, 500, 1.0), 1000),
+        ("1000 lognormal, spread 1.5", partial(lognormal, 1000, 1.5), 1000),
+        ("20,000 lognormal, spread 1", partial(lognormal, 20_000, 1.0), 50_000),
+        ("60 lognormal, spread 1.5", partial(lognormal, 60, 1.5), 60),
+        ("500 Dirichlet, weight 1", partial(dirichlet, 500, 1.0), 1000),
+        ("30,000 Zipf-Mandelbrot, power 1.1", partial(zipf_mandelbrot, 30_000, 5, 1.1), 30_000),
+        ("10,000 in two humps", partial(humps, (8000, 2000), 3, 0.7), 30_000),
+    ],
+    "Species() on other communities": [
+        ("log-series, α = 50", partial(log_series, 50), 5000),
+        ("300 broken stick", partial(broken_stick, 300), 2000),
+        ("5000 Zipf-Mandelbrot, power 1.6", partial(zipf_mandelbrot, 5000, 20, 1.6), 10_000),
+        ("2000 Zipf, power 0.7", partial(zipf_mandelbrot, 2000, 1, 0.7), 3000),
+        ("3000 in three humps", partial(humps, (1000, 1500, 500), 2, 0.5), 10_000),
+        ("2000 log-uniform over 3 decades", partial(log_uniform, 2000, 3), 20_000),
+        ("5000 log-Laplace", partial(log_laplace, 5000, 0.7), 20_000),
+        ("100,000 lognormal, spread 2.5", partial(lognormal, 100_000, 2.5), 10**6),
+        ("the words of Python's manual", manual, 10_000),
+    ],
+}
+
+
 def buffet_future(rule, rng):
     rows = rule.simulate(200, rng=rng, threads=1)[0]
     return rows[:100], np.count_nonzero(~rows[:100].any(axis=0))
@@ -62,6 +127,11 @@ def buffet_future(rule, rng):
 
 def rates(result):
     return {name: result[name].rate for name in result._means}
+
+
+def with_widths(result):
+    widths = (result[name].width for name in ("new in n", "new in 10n", "entropy"))
+    return {**rates(result), "widths": "{:.0f}; {:.0f}; {:.3f}".format(*widths)}
 
 
 def studies():
@@ -78,16 +148,11 @@ def studies():
             "draws": DRAWS,
         }
         table = "Species() on power laws, n = m = 1000"
-        yield Study(table, f"PitmanYor{parameters}", design, rates, share=0.25)
-    for name, abundances in {
-        "500 lognormal, spread 1": partial(lognormal, 500, 1.0),
-        "1000 lognormal, spread 1.5": partial(lognormal, 1000, 1.5),
-        "500 Dirichlet, weight 1": partial(dirichlet, 500, 1.0),
-    }.items():
-        design = {"rule": questions, "truth": partial(community, abundances)}
-        yield Study(
-            "Species() on finite communities, n = m = 1000", name, design, rates, share=0.125
-        )
+        yield Study(table, f"PitmanYor{parameters}", design, rates, share=0.5)
+    for table, members in COMMUNITIES.items():
+        for name, abundances, size in members:
+            design = {"rule": questions, "truth": partial(community, abundances, size)}
+            yield Study(table, f"{name}; n = {size:,}", design, with_widths, share=0.25)
     for parameters in (20, 1, 0), (10, 5, 0.3), (10, 1, 0.6):
         design = {
             "rule": ft.IndianBuffet(),

@@ -61,7 +61,9 @@ def test_the_limit_agrees_with_long_walks():
     assert_allclose(limit["w"].draws.sum(axis=1), 1)
     rng = np.random.default_rng(0)
     assert_same_law(limit["w"]["ash", "white"].draws, rng.beta(2, 9, 8000) * rng.beta(2, 0.5, 8000))
-    walked = rule.posterior(targets, horizon=200, future_only=True, draws=2000, rng=1)
+    walked = rule.posterior(
+        targets, horizon=200, future_only=True, method="simulate", draws=2000, rng=1
+    )
     for post in limit, walked:
         assert_mean(post["u"].draws, rule.discovery_probability())
         assert_mean(
@@ -69,3 +71,29 @@ def test_the_limit_agrees_with_long_walks():
         )
     with pytest.raises(ValueError, match="horizon="):
         rule.posterior(ft.NewSpecies())
+
+
+@pytest.mark.parametrize(("counts", "future_only"), [({}, False), (COUNTS, False), (COUNTS, True)])
+def test_a_jump_agrees_with_the_walk(counts, future_only):
+    rule = ft.EnrichedUrn(ft.PitmanYor(0.3, 1), ft.PitmanYor(None, 2)).fit(counts=counts)
+    simple = {"new": ft.NewSpecies()} | (
+        {} if future_only else {"c": ft.Accumulation([5, 40, 500])}
+    )
+    targets = {**simple, "twice": ft.Richness(2), "h": ft.Entropy(), "w": ft.Weights(new=2)}
+    options = {"horizon": 500, "future_only": future_only, "draws": 1500}
+    walked = rule.posterior(targets, method="simulate", rng=0, **options)
+    assert_same_law(walked.draws, rule.posterior(targets, rng=1, **options).draws)
+    leapt = rule.posterior(simple, rng=2, **options)
+    for name in simple:
+        assert_same_law(walked[name].draws, leapt[name].draws)
+
+
+def test_a_long_horizon_is_reached_at_once():
+    # With one group, the pairs are the inner urn's species.
+    rule = ft.EnrichedUrn(ft.PitmanYor(0, 1e-9), ft.PitmanYor(0.5, 3)).fit(
+        {("a", 1): 5, ("a", 2): 1}
+    )
+    inner, options = ft.PitmanYor(0.5, 3).fit(counts=[5, 1]), {"horizon": 10**11, "draws": 2000}
+    assert_same_law(*(r.posterior(ft.NewSpecies(), rng=0, **options).draws for r in (rule, inner)))
+    with pytest.raises(ValueError, match="shorter horizon"):
+        ft.EnrichedUrn(ft.PitmanYor(0.9, 1)).posterior(ft.NewSpecies(), horizon=10**11, draws=1)

@@ -51,7 +51,7 @@ def test_a_community_agrees_with_the_walk(make, counts, horizon, future_only):
     assert_same_law(jumped["new"].draws, rule.posterior(ft.NewSpecies(), rng=4, **options).draws)
 
 
-@pytest.mark.parametrize("make", [ft.PitmanYor, ft.FiniteLognormal, ft.FiniteDirichlet])
+@pytest.mark.parametrize("make", [ft.PitmanYor, ft.FiniteLognormal, ft.FiniteDirichlet, ft.Species])
 def test_crowded_classes_agree_with_the_walk(make):
     rule = make().fit(spectrum=CROWDED)
     walked = rule.posterior(COUNTED, horizon=1500, method="simulate", draws=1500, rng=5)
@@ -171,6 +171,42 @@ def test_rarefaction_shuffles_the_data(spectrum, at_least):
     draws = rule.posterior(ft.Accumulation(sizes, at_least), rng=1).draws
     assert_same_law(draws, plain)
     assert_same_law(draws[:, 0] - draws[:, 2], plain[:, 0] - plain[:, 2])
+
+
+@pytest.mark.parametrize(("size", "at_least"), [(40, 1), (98, 1), (150, 2), (4890, 1)])
+def test_the_ends_of_a_gaussian_rarefaction_keep_their_skewed_law(size, at_least):
+    spectrum, rng = {1: 1200, 2: 500, 5: 300, 10: 100, 200: 1}, np.random.default_rng(0)
+    counts = np.repeat(list(spectrum), list(spectrum.values()))
+    few = min(size, 4900 - size)
+    picks = np.repeat(np.arange(2101), counts)[
+        [rng.choice(4900, few, False) for _ in range(30_000)]
+    ]
+    picks.sort(axis=1)
+    # An item that opens a run of r equal labels shows a species picked r times or more.
+    opens = np.diff(picks, prepend=-1) > 0
+    run = counts[picks] if few < size else np.full(picks.shape, at_least)
+    ends = np.take_along_axis(
+        np.pad(picks, [(0, 0), (0, 200)], constant_values=-1), np.arange(few) + run - 1, 1
+    )
+    reached = (opens & (ends == picks)).sum(axis=1)
+    rule = ft.PitmanYor(0.5, 1).fit(spectrum=spectrum)
+    draws = rule.posterior(ft.Accumulation(size, at_least), draws=100_000, rng=1).draws
+    assert_same_law(draws, 2101 - reached if few < size else reached)
+
+
+@pytest.mark.parametrize("make", [ft.PitmanYor, ft.FiniteLognormal, ft.Species])
+def test_pooled_crowds_keep_the_law_of_smooth_sums(make):
+    rng = np.random.default_rng(0)
+    rule = make().fit(counts=rng.poisson(rng.lognormal(2, 1.3, 1000)))
+    targets = {"entropy": ft.Entropy(), "hill": ft.Hill([0.95, 2, 4]), "unseen": ft.UnseenMass()}
+    # So high an order needs every species' own rate.
+    each = rule.posterior({**targets, "top": ft.Hill(50)}, draws=2000, rng=1).draws[:, :-1]
+    assert_same_law(rule.posterior(targets, draws=2000, rng=2).draws, each)
+
+
+def test_entropy_stays_finite_where_its_exponential_overflows():
+    post = ft.PitmanYor(0.9995, 1).posterior(ft.Entropy(), draws=200, rng=0)
+    assert_mean(post.draws, digamma(2) - digamma(0.0005))
 
 
 @pytest.mark.parametrize("name", ["Pitman-Yor", "generalized gamma", "species"])

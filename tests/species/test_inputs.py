@@ -29,7 +29,7 @@ def new_species(rule, **options):
 
 
 def stored_rules():
-    """The fixture holds these. Never write it again."""
+    """The fixture holds these."""
     return [
         ft.Species().fit(WORDS),
         ft.PitmanYor(0.5).fit(counts=[3, 0, 1]),
@@ -200,9 +200,10 @@ def test_format_1_opens_whole_and_names_only_public_classes():
     assert not any(word.startswith(("finetti.", "numpy", "scipy")) for word in words)
 
 
-@pytest.mark.parametrize("name", ["species", "bump", "own", "enriched", "buffet"])
+@pytest.mark.parametrize("name", ["species", "free", "bump", "own", "enriched", "buffet"])
 def test_draws_depend_on_the_seed_alone(name):
     others = {"enriched": stored_rules()[-2], "buffet": stored_rules()[-1]}
+    others["free"] = ft.Species().fit(spectrum={1: 30, 2: 9, 5: 4})
     rule = others[name] if name in others else RULES[name]().fit(WORDS)
     draws, horizon = (20, 3) if name == "own" else (300, 500)
     with ThreadPoolExecutor(1) as pool:

@@ -191,15 +191,21 @@ class ModelRule(PartitionRule):
     def _families(self) -> list[Family]: ...
 
     @property
-    def _model(self) -> "_core.species.Model":
+    def _weighed(self) -> "_core.species.Model":
+        """The families, each with the weight of its evidence."""
         state = self._state
         return state.once(
             "model", lambda: _core.species.Model(self._families(), state.data.classes)
         )
 
+    @property
+    def _model(self) -> "_core.species.Model":
+        """What the predictions come from."""
+        return self._weighed
+
     def log_evidence(self) -> float:
         """The log probability of the data's partition (the EPPF), over any learned parameters."""
-        return self._model.log_evidence()
+        return self._weighed.log_evidence()
 
     def discovery_probability(self) -> float:
         return self._model.discovery()
@@ -216,7 +222,9 @@ class ModelRule(PartitionRule):
         if not seen.items:
             raise ValueError("plot_spectrum needs data; call fit first")
         edges = _EDGES[: np.searchsorted(_EDGES, seen.frequencies[-1], "right") + 1]
-        shares = np.add.reduceat(rule._model.spectrum(edges[-1] - 1), edges[:-1] - 1).clip(0, 1)
+        each = rule._model.spectrum(edges[-1] - 1)
+        edges = edges[edges <= len(each) + 1]
+        shares = np.add.reduceat(each, edges[:-1] - 1).clip(0, 1)
         observed = np.histogram(seen.frequencies, edges - 0.5, weights=seen.species)[0]
         x, widths = np.sqrt(edges[:-1] * (edges[1:] - 1)), np.diff(edges)
         low, high = stats.binom(seen.richness, shares).interval(level)

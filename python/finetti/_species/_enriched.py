@@ -126,7 +126,7 @@ class EnrichedUrn(GrowingRule[_Nest]):
 
     Two Dirichlet levels make the enriched Dirichlet process. An observation is a (group, species)
     pair, and targets count pairs; for the groups alone, ask `outer_`. `Weights`, `UnseenMass` and
-    `SampleCoverage` have exact limits, and the other targets need a `horizon`. With no target,
+    `SampleCoverage` have limits, and the other targets need a `horizon`. With no target,
     `posterior` gives the seen pairs' `Weights`.
 
     Args:
@@ -227,6 +227,11 @@ class EnrichedUrn(GrowingRule[_Nest]):
             self._model.limits(out, request.job.run())
             columns = [out if kind == "mixture" else out[:, -1:] for kind in kinds]
             return questions.answer(np.hstack(columns), "exact")
+        composed = "composition" in kinds
+        if request.horizon is not None and request.method != "simulate" and not composed:
+            out, reach = questions.room(), (request.horizon, not request.future_only)
+            self._model.answer(questions.readings, reach, out, request.job.run())
+            return questions.answer(out, "exact")
         classes = seen.listed.counts[seen.order], np.ones(seen.richness)
         return read_walks(
             lambda steps, job: self._walk(steps, job)[..., 1], classes, questions, request

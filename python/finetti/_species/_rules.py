@@ -3,7 +3,7 @@
 import math
 from typing import Any, Self
 
-from finetti import _arguments
+from finetti import _arguments, _core
 from finetti._species._abundances import Abundances
 from finetti._species._base import Family, Fitted, GibbsRule, ModelRule, pitman_yor
 from finetti._species._targets import COMMUNAL, GrowthConstant
@@ -14,18 +14,33 @@ EDGE = 1e-6
 
 
 class Species(ModelRule):
-    """Weighs a power law against two finite communities, by how well each explains the data.
+    """Assumes no law for the species' abundances. Use this rule unless you know one that holds.
 
-    The three are `PitmanYor()`, `FiniteDirichlet()` and `FiniteLognormal()`, equally likely a
-    priori. Use this rule unless you know which applies. With no target, `posterior` gives the
-    species' `Weights`.
+    It fits a smooth abundance curve to the species seen up to 24 times. Among the rarer species
+    that no count shows, the curve may bend, end or go on for ever, and the posterior spans those
+    cases. Data with too few rare species to show a curve are left to `PitmanYor()`,
+    `FiniteDirichlet()` and `FiniteLognormal()`, weighed by their evidence. With no target,
+    `posterior` gives the species' `Weights`.
     """
 
     @property
     def models_(self) -> dict[str, float]:
-        """The posterior probability of each of the three rules."""
+        """The probability of each of the three rules, if one of them had to be true."""
         names = (family[0] for family in self._families())
-        return dict(zip(names, self._model.shares(), strict=True))
+        return dict(zip(names, self._weighed.shares(), strict=True))
+
+    def log_evidence(self) -> float:
+        """The log probability of the data's partition, averaged over the three rules.
+
+        The free curve has none of its own, since it leaves the common species unexplained.
+        """
+        return super().log_evidence()
+
+    @property
+    def _model(self) -> "_core.species.Model":
+        rule = self._snapshot()
+        free = rule._state.once("free", lambda: _core.species.Model.free(rule._seen.classes))
+        return free or rule._weighed
 
     def _families(self) -> list[Family]:
         return [(name, None, None) for name in ("PitmanYor", "FiniteDirichlet", "FiniteLognormal")]

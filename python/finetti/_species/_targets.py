@@ -186,7 +186,7 @@ class Entropy(SpeciesTarget):
     """Shannon's entropy of the species' shares, in nats."""
 
     def _question(self, scene: Scene) -> Question:
-        return Question(Layout("entropy", bounds=_COUNT), [Reading("hill", 1.0)], np.log)
+        return Question(Layout("entropy", bounds=_COUNT), [Reading("entropy")])
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ def read_walks(
     job, horizon = request.job, request.horizon
     if horizon is None or request.method == "exact":
         raise ValueError(
-            "this rule has no closed form for these targets, so it takes every step; pass "
-            "horizon=, the number of further observations, with method='auto'"
+            "this rule has no closed form for the limit of these targets; pass horizon=, the "
+            "number of further observations, with method='auto'"
         )
     if any(reading.kind == "composition" for reading in questions.readings):
         raise ValueError("representation='composition' needs a Gibbs-type prior; use 'mixture'")

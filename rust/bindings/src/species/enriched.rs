@@ -1,9 +1,9 @@
 //! The enriched urn.
 
-use finetti_core::species;
+use finetti_core::species::{self, Questions};
 use pyo3::prelude::*;
 
-use super::Codes;
+use super::{Asked, Codes, readings};
 use crate::query::Out;
 use crate::run::{Run, detached};
 
@@ -28,6 +28,21 @@ impl Enriched {
     fn limits(&self, py: Python, mut out: Out, run: Run) -> PyResult<()> {
         let (width, out) = (out.as_array().ncols(), out.as_slice_mut()?);
         run.detached(py, |engine| self.0.limits(engine, out, width))
+    }
+
+    fn answer(
+        &self,
+        py: Python,
+        asked: Vec<Asked>,
+        reach: (f64, bool),
+        mut out: Out,
+        run: Run,
+    ) -> PyResult<()> {
+        let (asked, out, seen) = (readings(asked)?, out.as_slice_mut()?, self.0.pairs());
+        run.detached(py, |engine| {
+            Questions::new(engine, &seen, asked, Some(reach.0), reach.1)?
+                .answer_nested(engine, &self.0, out)
+        })
     }
 
     fn simulate(&self, py: Python, steps: usize, mut out: Codes, run: Run) -> PyResult<()> {

@@ -36,6 +36,7 @@ fn readings(asked: Vec<Asked>) -> PyResult<Vec<Reading>> {
             "curve" => Reading::Curve { at_least: number, sizes },
             "unseen" => Reading::Unseen,
             "hill" => Reading::Hill(number),
+            "entropy" => Reading::Entropy,
             "growth" => Reading::Growth,
             "effort" => Reading::Effort(number),
             "mixture" => Reading::Weights { sticks: number as usize, composed: false },

@@ -41,6 +41,12 @@ impl Model {
         detached(py, || species::Model::fit(&families, seen).map(Self))
     }
 
+    #[staticmethod]
+    fn free(py: Python, classes: Classes) -> PyResult<Option<Self>> {
+        let seen = classes.spectrum();
+        detached(py, || Ok(species::Model::fit_free(seen).map(Self)))
+    }
+
     fn log_evidence(&self) -> f64 {
         self.0.log_evidence()
     }

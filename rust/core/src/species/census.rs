@@ -214,8 +214,9 @@ impl Census {
         watch: &Watch,
     ) -> Result<()> {
         let mut cumulative: Vec<_> = self.groups.iter().map(|g| g.species * g.rate).collect();
+        cumulative.push(self.dust.rate());
         vector::accumulate(&mut cumulative);
-        let (total, mut numbers) = (self.tracked_rate(), FxHashMap::default());
+        let (total, mut numbers) = (self.total_rate(), FxHashMap::default());
         for stretch in out.chunks_mut(STEPS_BETWEEN_CHECKS) {
             watch.check()?;
             for slot in stretch {
@@ -223,7 +224,9 @@ impl Census {
                 *slot = if cell < named {
                     cell as i64
                 } else {
-                    let member = (uniform(rng) * self.groups[cell].species.min(1e18)) as u64;
+                    let species =
+                        self.groups.get(cell).map_or(1e18, |group| group.species.min(1e18));
+                    let member = (uniform(rng) * species) as u64;
                     let next = (named + numbers.len()) as i64;
                     *numbers.entry((cell, member)).or_insert(next)
                 };

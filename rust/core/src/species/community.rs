@@ -2,7 +2,8 @@
 
 use super::census::{Census, Group, Heap, Tracking};
 use super::family::Source;
-use super::rates::{Amount, Dust, Rates};
+use super::free::{Curve, RARE};
+use super::rates::{Amount, Dust, Rates, gamma_with, lognormal_rate, total_rate};
 use super::urn::{arrival, log_mass};
 use super::{Model, Spectrum};
 use crate::Result;
@@ -28,6 +29,34 @@ pub struct Detail {
     pub sticks: usize,
     /// The most items that will be drawn.
     pub horizon: f64,
+    /// Whether only the limit is read, and only through sums of low powers of the rates.
+    pub smooth: bool,
+}
+
+/// The law of a seen species' rate, given its count.
+enum Seen<'a> {
+    Gamma { discount: f64 },
+    Lognormal { centre: f64, spread: f64 },
+    Free(&'a Curve),
+}
+
+impl Seen<'_> {
+    fn moments(&self, size: f64) -> (f64, f64) {
+        match *self {
+            Self::Gamma { discount } => (size - discount, size - discount),
+            Self::Lognormal { centre, spread } => lognormal_rate(centre, spread, size),
+            Self::Free(curve) => curve.rate(size),
+        }
+    }
+
+    /// The law, and the unit of its rates.
+    fn rates(&self, size: f64) -> (Rates, f64) {
+        if let Self::Lognormal { centre, spread } = *self {
+            return (Rates::lognormal(centre, spread, size), 1.0);
+        }
+        let (mean, variance) = self.moments(size);
+        (Rates::gamma(mean * (mean / variance)), variance / mean)
+    }
 }
 
 /// A [`Detail`] with what it implies for one model's data.
@@ -35,9 +64,10 @@ pub struct Drafter<'a> {
     model: &'a Model,
     detail: Detail,
     listed: Vec<(f64, f64)>,
-    /// The species that only count through their total rate.
-    heaped: Spectrum,
-    condensed: Vec<(f64, f64)>,
+    /// Crowds, which only count through the mean and the spread of their rates.
+    pooled: Vec<(f64, f64)>,
+    /// The species that only count through their total rate, in condensed classes, and their number.
+    heaped: (Vec<(f64, f64)>, f64),
 }
 
 impl<'a> Drafter<'a> {
@@ -49,8 +79,10 @@ impl<'a> Drafter<'a> {
         if Spectrum::new(heaped.iter().copied()).items() < 200.0 {
             listed.append(&mut heaped);
         }
+        let pooled =
+            if detail.smooth { pool(&mut listed, model.start.items()) } else { Vec::new() };
         let heaped = Spectrum::new(heaped);
-        Self { model, detail, listed, condensed: heaped.condensed(), heaped }
+        Self { model, detail, listed, pooled, heaped: (heaped.condensed(), heaped.blocks()) }
     }
 
     /// Rough nanoseconds for one community.
@@ -63,78 +95,123 @@ impl<'a> Drafter<'a> {
     /// A community, and the log mass of its generalized gamma process if it has one.
     pub fn draw(&self, source: Source, rng: &mut Stream, watch: &Watch) -> Result<(Census, f64)> {
         let mut census = Census::new(self.detail.tracking, self.model.seen.items());
-        let (discount, log_mass) = match source {
+        let (discount, amount, log_mass) = match source {
             Source::PitmanYor(rule) => {
-                (rule.discount, log_mass(rule, self.model.start.blocks(), rng))
+                let log_mass = log_mass(rule, self.model.start.blocks(), rng);
+                (rule.discount, Amount::Mass(log_mass.exp()), log_mass)
             }
-            Source::Jumps { discount, mass } => (discount, mass.ln()),
-            Source::Finite { weight, .. } => (-weight, f64::NAN),
-            Source::Lognormal { .. } => (0.0, f64::NAN),
+            Source::Jumps { discount, mass } => (discount, Amount::Mass(mass), mass.ln()),
+            Source::Finite { weight, unseen } => (-weight, Amount::Count(unseen), f64::NAN),
+            Source::Lognormal { centre, spread, unseen } => {
+                let seen = Seen::Lognormal { centre, spread };
+                self.add_seen(&mut census, &seen, rng, watch)?;
+                census.add_class(&seen, 0.0, (0.0, unseen), unseen <= FEW, rng);
+                return Ok((census, f64::NAN));
+            }
+            Source::Free => {
+                let curve = self.model.free.as_ref().expect("the model drew this source").draw(rng);
+                self.add_seen(&mut census, &Seen::Free(&curve), rng, watch)?;
+                let time = self.detail.horizon / census.before;
+                census.dust = curve.deal_unseen(time, rng, |rate, n| census.add(0.0, rate, n));
+                return Ok((census, f64::NAN));
+            }
         };
-        let rates = |size: f64| match source {
-            Source::Lognormal { centre, spread, .. } => Rates::lognormal(centre, spread, size),
-            _ => Rates::gamma(size - discount),
-        };
-        // Before any data, the first item's species is the first stick.
-        let prior = self.model.seen.items() == 0.0;
-        for &(size, species) in &self.listed {
-            watch.check()?;
-            let (rates, before) = (rates(size), if prior { 0.0 } else { size });
-            if self.detail.named || species <= FEW {
-                for _ in 0..species as u64 {
-                    let rate = if self.detail.composed && discount > LEAST_COMPOSED {
-                        watch.check()?;
-                        let log_time = random::log_gamma((size - discount) / discount, rng);
-                        log_tempered(discount, log_time, rng).exp().max(1e-300)
-                    } else {
-                        rates.draw(rng)
-                    };
-                    census.add(before, rate, 1.0);
-                }
-            } else {
-                let dust =
-                    rates.deal(Amount::Count(species), FLOOR * FLOOR, rng, |rate, species| {
-                        census.add(before, rate, species);
-                    });
-                census.add(before, dust.rate() / dust.species, dust.species);
-            }
-        }
-        if self.heaped.blocks() > 0.0 {
-            let total = self.heaped.items() - discount * self.heaped.blocks();
-            let (mean, variance) = match source {
-                Source::Lognormal { centre, spread, .. } => {
-                    Rates::lognormal_total(centre, spread, &self.condensed)
-                }
-                _ => (total, total),
-            };
-            let rate = random::gamma(mean * (mean / variance), rng) * (variance / mean);
-            census.heaps[0] = Heap { rate, species: self.heaped.blocks(), added: 0.0 };
-        }
-        census.ordered = usize::from(prior);
-        let (sticks, horizon) = (self.detail.sticks + 24, self.detail.horizon);
-        match source {
-            Source::Lognormal { unseen, .. } if unseen <= FEW => {
-                let rates = rates(0.0);
-                (0..unseen as u32).for_each(|_| census.add(0.0, rates.draw(rng), 1.0));
-            }
-            Source::Lognormal { unseen, .. } => {
-                rates(0.0)
-                    .deal(Amount::Count(unseen), 0.0, rng, |rate, n| census.add(0.0, rate, n));
-            }
-            Source::Finite { unseen, .. } => {
-                add_unseen(&mut census, discount, Amount::Count(unseen), sticks, horizon, rng);
-            }
-            _ => add_unseen(
-                &mut census,
-                discount,
-                Amount::Mass(log_mass.exp()),
-                sticks,
-                horizon,
-                rng,
-            ),
-        }
+        self.add_seen(&mut census, &Seen::Gamma { discount }, rng, watch)?;
+        add_unseen(
+            &mut census,
+            discount,
+            amount,
+            self.detail.sticks + 24,
+            self.detail.horizon,
+            rng,
+        );
         Ok((census, log_mass))
     }
+
+    fn add_seen(
+        &self,
+        census: &mut Census,
+        seen: &Seen,
+        rng: &mut Stream,
+        watch: &Watch,
+    ) -> Result<()> {
+        // Before any data, the first item's species is the first stick.
+        let prior = self.model.seen.items() == 0.0;
+        census.ordered = usize::from(prior);
+        for &(size, species) in &self.listed {
+            watch.check()?;
+            let before = if prior { 0.0 } else { size };
+            match *seen {
+                Seen::Gamma { discount } if self.detail.composed && discount > LEAST_COMPOSED => {
+                    for _ in 0..species as u64 {
+                        watch.check()?;
+                        let log_time = random::log_gamma((size - discount) / discount, rng);
+                        census.add(
+                            before,
+                            log_tempered(discount, log_time, rng).exp().max(1e-300),
+                            1.0,
+                        );
+                    }
+                }
+                _ => census.add_class(
+                    seen,
+                    before,
+                    (size, species),
+                    self.detail.named || species <= FEW,
+                    rng,
+                ),
+            }
+        }
+        for &(size, species) in &self.pooled {
+            // Three rates with the crowd's mean and spread, and a gamma's skewness and kurtosis.
+            let (mean, variance) = seen.moments(size);
+            let centre = gamma_with((mean, variance / species), rng);
+            let spread =
+                (2.0 * variance * random::gamma((species - 1.0) / 2.0, rng) / species).sqrt();
+            let lean = variance.sqrt() / mean;
+            let [low, high] =
+                [-1.0, 1.0].map(|side| lean + side * (3.0 + 3.0 * lean * lean).sqrt());
+            let shares = [low * (low - high), high * (high - low)].map(f64::recip);
+            for (score, share) in
+                [(low, shares[0]), (high, shares[1]), (0.0, 1.0 - shares[0] - shares[1])]
+            {
+                census.add(size, (centre + score * spread).max(0.0), share * species);
+            }
+        }
+        if let (ref classes, species @ 1.0..) = self.heaped {
+            let rate = gamma_with(total_rate(classes, |size| seen.moments(size)), rng);
+            census.heaps[0] = Heap { rate, species, added: 0.0 };
+        }
+        Ok(())
+    }
+}
+
+/// Takes the crowds of large sizes out of the ascending `classes`. A band of near sizes becomes two
+/// classes with its first three moments, which is Gauss's rule.
+///
+/// The sizes are so large that the entropy moves by under a tenth of its standard deviation.
+fn pool(classes: &mut Vec<(f64, f64)>, items: f64) -> Vec<(f64, f64)> {
+    const CROWD: f64 = 6.0;
+    let band = |size: f64| (4.0 * (size / RARE as f64).ln()).ceil();
+    let (least, mut pooled, mut kept) = (items.powf(1.0 / 6.0).max(4.0), Vec::new(), Vec::new());
+    for run in classes.chunk_by(|a, b| a.0 > RARE as f64 && band(a.0) == band(b.0)) {
+        let species: f64 = run.iter().map(|class| class.1).sum();
+        let mean = |f: &dyn Fn(f64) -> f64| run.iter().map(|c| c.1 * f(c.0)).sum::<f64>() / species;
+        let centre = mean(&|size| size);
+        let [second, third] = [2, 3].map(|power| mean(&|size| (size - centre).powi(power)));
+        let lean = third / second / 2.0;
+        let [low, high] = [-1.0, 1.0].map(|side| lean + side * (lean * lean + second).sqrt());
+        let pair = [(low, high), (high, low)]
+            .map(|(own, other)| (centre + own, species * other / (other - own)));
+        let crowds = if run.len() > 2 { &pair } else { run };
+        if run[0].0 >= least && crowds.iter().all(|class| class.1 >= CROWD) {
+            pooled.extend(crowds);
+        } else {
+            kept.extend(run);
+        }
+    }
+    *classes = kept;
+    pooled
 }
 
 /// Adds unseen species with gamma rates: the first `sticks` to arrive, and then all the others.
@@ -173,6 +250,30 @@ fn add_unseen(
 }
 
 impl Census {
+    /// Adds so many `species` of one `size`, `singly` or else dealt onto a lattice of rates.
+    fn add_class(
+        &mut self,
+        seen: &Seen,
+        before: f64,
+        (size, species): (f64, f64),
+        singly: bool,
+        rng: &mut Stream,
+    ) {
+        let (rates, unit) = seen.rates(size);
+        let mut add = |rate: f64, species: f64| self.add(before, rate, species);
+        match seen {
+            _ if singly => (0..species as u64).for_each(|_| add(unit * rates.draw(rng), 1.0)),
+            // The rates of the rarest are least like a gamma's.
+            Seen::Free(curve) if size <= 3.0 => curve.deal_seen(size as usize, species, rng, add),
+            _ => {
+                let dust = rates.deal(Amount::Count(species), FLOOR * FLOOR, rng, |rate, n| {
+                    add(unit * rate, n)
+                });
+                add(unit * dust.rate() / dust.species, dust.species);
+            }
+        }
+    }
+
     /// Adds a cell of `species` that share a rate, and that the data showed `before` times each.
     fn add(&mut self, before: f64, rate: f64, species: f64) {
         if species > 0.0 {

@@ -5,7 +5,7 @@
 
 use super::contour::BlockSizes;
 use super::quadrature::{Axis, COARSE, Line, Surface, logistic, softplus};
-use super::rates::{Rates, missed_and_seen};
+use super::rates::{Rates, lognormal_rate, missed_and_seen};
 use super::{PitmanYor, Spectrum};
 use crate::engine::Stream;
 use crate::numerics::random;
@@ -59,9 +59,13 @@ impl Data {
         Self { sizes: Some(spectrum.condensed()), ..Self::any(spectrum.items(), spectrum.blocks()) }
     }
 
+    pub fn sizes(&self) -> &[(f64, f64)] {
+        self.sizes.as_deref().unwrap_or_default()
+    }
+
     /// Σ `f`(size) over the blocks.
     fn sum(&self, f: impl Fn(f64) -> f64) -> f64 {
-        self.sizes.iter().flatten().map(|&(size, blocks)| blocks * f(size)).sum()
+        self.sizes().iter().map(|&(size, blocks)| blocks * f(size)).sum()
     }
 
     /// ln Π (1 − discount)₍size − 1₎, less Σ ln Γ(size) so that it keeps its digits.
@@ -125,6 +129,8 @@ pub enum Source {
         spread: f64,
         unseen: f64,
     },
+    /// The model's free shape, whose curve is drawn with the community.
+    Free,
 }
 
 /// A family's log likelihood of `data` over its coordinates, times the hyperprior if `bayesian`.
@@ -311,9 +317,7 @@ impl Law {
         let (discount, items) = (self.discount().unwrap_or(0.0), data.items);
         let unit = match *self {
             Self::Lognormal { centre, spread } => {
-                return sizes
-                    .map(|size| Rates::lognormal(centre, spread, size).moments().1 / items)
-                    .collect();
+                return sizes.map(|size| lognormal_rate(centre, spread, size).0 / items).collect();
             }
             Self::Dirichlet { log_time, .. } => logistic(log_time) / items,
             Self::PitmanYor(rule) => rule.total(items).recip(),

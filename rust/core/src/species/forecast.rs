@@ -3,10 +3,9 @@
 //! Given the parameters, the discoveries and the items of a Poisson process are sums over
 //! independent species. Regressing the first on the second fixes the number of items.
 
-use std::f64::consts::SQRT_2;
-
 use super::family::{Data, Law, TAIL};
-use super::rates::{Rates, missed_and_seen};
+use super::quadrature::normal_level;
+use super::rates::{lognormal_rate, missed_and_seen, total_rate};
 use crate::engine::Stream;
 use crate::numerics::random::normal;
 
@@ -22,8 +21,8 @@ pub struct Forecast([[[f64; 2]; CENTRES.len()]; SPREADS.len()]);
 impl Forecast {
     /// `None` unless the counts are large enough. `law` maps two levels to their quantiles.
     pub fn new(law: impl Fn(f64, f64) -> Law, data: &Data, horizon: f64) -> Option<Self> {
-        let level = |score: f64| libm::erfc(-score / SQRT_2) / 2.0;
-        let at = |first, second| moments(law(level(first), level(second)), data, horizon);
+        let at =
+            |first, second| moments(law(normal_level(first), normal_level(second)), data, horizon);
         let [mean, spread] = at(0.0, 0.0);
         let nodes = (spread > LEAST_SPREAD).then(|| SPREADS.map(|a| CENTRES.map(|b| at(a, b))))?;
         let narrow = nodes.as_flattened().iter().all(|node| (node[0] / mean - 1.0).abs() < 0.1);
@@ -52,13 +51,13 @@ fn moments(law: Law, data: &Data, horizon: f64) -> [f64; 2] {
     let Law::Lognormal { centre, spread } = law else { return [0.0; 2] };
     let (missed, seen) = missed_and_seen(centre, spread);
     let unseen = (data.blocks - TAIL) * (missed - seen).exp();
-    let (_, mean, variance) = Rates::lognormal(centre, spread, 0.0).moments();
-    let known = Rates::lognormal_total(centre, spread, data.sizes.as_deref().unwrap_or_default());
+    let (mean, variance) = lognormal_rate(centre, spread, 0.0);
+    let known = total_rate(data.sizes(), |size| lognormal_rate(centre, spread, size));
     let time = horizon / (known.0 + unseen * mean);
     let later = centre + time.ln_1p();
     let lost = missed_and_seen(later, spread).0 - missed;
     let (found, their_items) = (-unseen * lost.exp_m1(), unseen * mean * time);
-    let rate = Rates::lognormal(later, spread, 0.0).moments().1 / (1.0 + time);
+    let rate = lognormal_rate(later, spread, 0.0).0 / (1.0 + time);
     // New species for each further item, at the end.
     let slope = unseen * lost.exp() * rate * time / horizon;
     let items_variance = horizon + time * time * (known.1 + unseen * (variance + mean * mean));

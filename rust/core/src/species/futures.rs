@@ -3,17 +3,21 @@
 use super::census::{Census, Heap, Tally, Tracking};
 use super::community::{Detail, Drafter};
 use super::family::{Law, Source};
+use super::free::Curve;
 use super::rarefaction::Rarefaction;
+use super::rates::{gamma_with, total_rate};
 use super::readings::{Reading, View};
 use super::urn::{Seats, Urn};
 use super::walks::Walks;
-use super::{Model, Spectrum};
+use super::{Enriched, Model, Spectrum};
 use crate::Result;
 use crate::engine::{Engine, Path, Purpose};
 use crate::error::require;
 use crate::numerics::random;
 
 const MOST_WALKED: f64 = 1e8;
+/// So many steps of an urn cost less than a community.
+const FEW_STEPS: f64 = 1000.0;
 
 pub struct Questions<'a> {
     seen: &'a Spectrum,
@@ -29,7 +33,7 @@ pub struct Questions<'a> {
 /// What a future is known by, besides its counts.
 #[derive(Clone, Copy)]
 struct Origin {
-    law: Law,
+    law: Option<Law>,
     source: Source,
     /// The log mass of its generalized gamma process.
     log_mass: f64,
@@ -89,8 +93,15 @@ impl<'a> Questions<'a> {
 
     fn detail(&self) -> Detail {
         let tracking = Tracking { seen: 0.0, unseen: 1.0, with_data: self.with_data };
+        let smooth = self.stops.is_empty()
+            && self.each().all(|reading| match *reading {
+                Reading::Hill(order) => 0.0 < order && order <= 4.0,
+                Reading::Weights { .. } | Reading::Richness(_) => false,
+                _ => true,
+            });
+        let horizon = self.reach();
         let mut detail =
-            Detail { tracking, named: false, composed: false, sticks: 0, horizon: self.reach() };
+            Detail { tracking, named: false, composed: false, sticks: 0, horizon, smooth };
         for reading in self.each() {
             let (seen, unseen) = match *reading {
                 Reading::New(at_least) => (0.0, at_least),
@@ -98,7 +109,7 @@ impl<'a> Questions<'a> {
                     (at_least, at_least)
                 }
                 Reading::Growth | Reading::Hill(0.0) => (1.0, 1.0),
-                Reading::Hill(_) => (f64::INFINITY, f64::INFINITY),
+                Reading::Hill(_) | Reading::Entropy => (f64::INFINITY, f64::INFINITY),
                 Reading::Weights { sticks, composed } => {
                     detail.sticks = detail.sticks.max(sticks);
                     (detail.named, detail.composed) = (true, detail.composed || composed);
@@ -137,6 +148,7 @@ impl<'a> Questions<'a> {
                 Reading::Richness(at_least) => out[0] = view.richness(at_least, false),
                 Reading::Unseen => out[0] = view.unseen(),
                 Reading::Hill(order) => out[0] = view.hill(order),
+                Reading::Entropy => out[0] = view.entropy(),
                 Reading::Effort(wanted) => out[0] = view.effort(wanted),
                 Reading::Weights { .. } => view.weights(self.seen, out, &mut path.rng),
                 Reading::Growth => out[0] = origin.map_or(f64::NAN, |origin| origin.growth(view)),
@@ -152,7 +164,7 @@ impl<'a> Questions<'a> {
             match (reading, past, origin) {
                 (_, Some(past), _) => past.draw(&mut out[..past.count()], &mut path.rng),
                 (Reading::Trial, ..) => out[..2].copy_from_slice(&trial),
-                (Reading::Parameters, _, Some(Origin { law, source, .. })) => {
+                (Reading::Parameters, _, Some(Origin { law: Some(law), source, .. })) => {
                     out[..2].copy_from_slice(
                         &law.parameters(self.seen.blocks().max(1.0) + source.unseen()),
                     );
@@ -176,6 +188,32 @@ impl<'a> Questions<'a> {
             self.read(&tally.census(seats, self.with_data), false, origin, path, row);
         }
         Ok(())
+    }
+
+    /// Fills `out` with the futures of an enriched urn, whose pairs are the seen species.
+    pub fn answer_nested(
+        &self,
+        engine: &mut Engine,
+        urn: &Enriched,
+        out: &mut [f64],
+    ) -> Result<()> {
+        let simple = self.blocks_suffice();
+        let each = 200.0 * (self.seen.blocks() + self.reach().sqrt());
+        let cost = self.cost() + each * self.stops.len() as f64;
+        engine.fill(Purpose::Jump, cost, (out, self.width), |path, row| {
+            let (mut future, mut done) = (urn.future(!simple, &mut path.rng), 0.0);
+            for &stop in &self.stops {
+                future.grow(stop - done, &mut path.rng, path.watch)?;
+                done = stop;
+                if simple {
+                    self.read_count(stop, future.species() - self.seen.blocks(), path, row);
+                } else {
+                    self.read(&future.census(self.with_data), false, None, path, row);
+                }
+            }
+            self.finish(None, [0.0; 2], path, row);
+            Ok(())
+        })
     }
 
     /// Reads walks that were made elsewhere, whose species are numbered as in [`super::simulate`].
@@ -213,9 +251,8 @@ impl<'a> Questions<'a> {
         } else {
             30.0 * reach.sqrt()
         };
-        let cost = self.cost()
-            + 10.0 * steps
-            + if simple && model.has_urn() { 0.0 } else { drafter.cost() };
+        let quick = simple && (model.has_urn() || (model.free.is_some() && !literal));
+        let cost = self.cost() + 10.0 * steps + if quick { 0.0 } else { drafter.cost() };
         let only_counts = self.each().all(|reading| !matches!(reading, Reading::Parameters));
         let at_once = simple && only_counts && !literal && self.stops.len() == 1;
         let forecast = if at_once { model.forecast(reach) } else { None };
@@ -225,19 +262,15 @@ impl<'a> Questions<'a> {
                 return Ok(());
             }
             path.watch.check()?;
-            let law = model.draw(&mut path.rng);
-            if let (Law::Lognormal { .. }, Some(forecast)) = (law, &forecast) {
-                self.read_count(reach, forecast.draw(&mut path.rng), path, row);
-                self.finish(None, [0.0; 2], path, row);
-                return Ok(());
-            }
-            let source = law.source(&model.data, &mut path.rng);
+            let (source, law) = model.source(&mut path.rng);
             let mut origin = Origin { law, source, log_mass: f64::NAN };
-            let counted = simple && (literal || source.unseen().is_infinite());
+            // A finite community's urn cannot leap.
+            let finite = source.unseen().is_finite();
+            let counted = simple && (literal || !finite || reach <= FEW_STEPS);
             let mut urn = Urn::new(source, &model.start).filter(|_| counted);
             let mut log_total = f64::NAN;
             if let Some(urn) = &mut urn {
-                let advance = if literal { Urn::step_to } else { Urn::leap_to };
+                let advance = if literal || finite { Urn::step_to } else { Urn::leap_to };
                 for &stop in &self.stops {
                     advance(urn, self.seen.items() + stop, &mut path.rng, path.watch)?;
                     self.read_count(stop, urn.blocks - self.seen.blocks(), path, row);
@@ -247,6 +280,10 @@ impl<'a> Questions<'a> {
                 let mut walk = vec![0; reach as usize];
                 urn = walks.fill(source, path, &mut walk)?;
                 self.read_walk((&seats, &walk), Some(origin), path, row)?;
+            } else if let (Source::Lognormal { .. }, Some(forecast)) = (source, &forecast) {
+                self.read_count(reach, forecast.draw(&mut path.rng), path, row);
+            } else if let Some(free) = model.free.as_ref().filter(|_| simple) {
+                self.read_discoveries(&free.draw(&mut path.rng), model.data.sizes(), path, row);
             } else if !(simple && self.stops.is_empty()) {
                 let mut census;
                 (census, origin.log_mass) = drafter.draw(source, &mut path.rng, path.watch)?;
@@ -265,6 +302,30 @@ impl<'a> Questions<'a> {
         })
     }
 
+    /// Reads the new species under a `curve`, which are nearly binomial from each stop to the next.
+    fn read_discoveries(
+        &self,
+        curve: &Curve,
+        seen: &[(f64, f64)],
+        path: &mut Path,
+        row: &mut [f64],
+    ) {
+        let seen = gamma_with(total_rate(seen, |size| curve.rate(size)), &mut path.rng);
+        let (mut done, mut expected, mut new) = (0.0, 0.0, 0.0);
+        for &stop in &self.stops {
+            let later = curve.discoveries(stop / (seen + curve.unseen_rate()));
+            if later > expected {
+                new += random::binomial(
+                    stop - done,
+                    (later - expected) / (stop - done),
+                    &mut path.rng,
+                );
+            }
+            (done, expected) = (stop, later);
+            self.read_count(stop, new, path, row);
+        }
+    }
+
     /// Reads a future of which only the `new` species in `stop` items are known.
     fn read_count(&self, stop: f64, new: f64, path: &mut Path, row: &mut [f64]) {
         let tracking = Tracking { with_data: self.with_data, ..Tracking::ALL };
@@ -277,7 +338,7 @@ impl<'a> Questions<'a> {
 
 impl Origin {
     fn discount(&self) -> f64 {
-        self.law.discount().unwrap_or(f64::NAN)
+        self.law.and_then(|law| law.discount()).unwrap_or(f64::NAN)
     }
 
     /// ln T, for a community whose rates add up to `total`.

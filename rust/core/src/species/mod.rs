@@ -11,6 +11,7 @@ mod enriched;
 mod family;
 mod features;
 mod forecast;
+mod free;
 mod futures;
 mod model;
 mod quadrature;

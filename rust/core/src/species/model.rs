@@ -1,9 +1,11 @@
-//! Families fitted to a spectrum, each weighted by its evidence.
+//! Families fitted to a spectrum, each weighted by its evidence, or else a free shape.
 
 use super::Spectrum;
-use super::family::{Data, Family, Law, Likelihood};
+use super::family::{Data, Family, Law, Likelihood, Source};
 use super::forecast::Forecast;
+use super::free::{FreeShape, RARE};
 use super::quadrature::{Grid, ROUGHLY, Surface};
+use super::rates::total_rate;
 use crate::Result;
 use crate::engine::{Engine, Stream};
 use crate::error::require;
@@ -22,6 +24,8 @@ pub struct Model {
     members: Vec<(Family, Option<Grid>)>,
     shares: Vec<f64>,
     log_evidence: f64,
+    /// If there is one, there are no members.
+    pub(super) free: Option<FreeShape>,
 }
 
 impl Model {
@@ -30,6 +34,21 @@ impl Model {
         let start = if seen.items() > 0.0 { seen.clone() } else { Spectrum::from_sizes([1]) };
         let data = Data::of(&start);
         Self::integrate(families, seen, start, data)
+    }
+
+    /// A community of free shape, if the rare species are enough to show one. It has no evidence.
+    pub fn fit_free(seen: Spectrum) -> Option<Self> {
+        let (free, data) = (Some(FreeShape::fit(&seen)?), Data::of(&seen));
+        let (members, shares) = Default::default();
+        Some(Self {
+            start: seen.clone(),
+            seen,
+            data,
+            members,
+            shares,
+            log_evidence: f64::NAN,
+            free,
+        })
     }
 
     /// One Pitman-Yor law for all these independent `partitions`.
@@ -80,7 +99,7 @@ impl Model {
         shares.iter_mut().for_each(|share| *share /= total);
         let constant: f64 = start.classes().iter().map(|(size, n)| n * ln_gamma(*size)).sum();
         let log_evidence = top + (total / families.len() as f64).ln() + constant;
-        Ok(Self { seen, start, data, members, shares, log_evidence })
+        Ok(Self { seen, start, data, members, shares, log_evidence, free: None })
     }
 
     /// The log probability of the partition.
@@ -103,7 +122,8 @@ impl Model {
 
     /// Whether each of its futures is an urn's, which is far cheaper than a community.
     pub(super) fn has_urn(&self) -> bool {
-        self.hopeful().all(|each| !matches!(each.0.family, Family::Lognormal { .. }))
+        self.free.is_none()
+            && self.hopeful().all(|each| !matches!(each.0.family, Family::Lognormal { .. }))
     }
 
     /// The lognormal family's law of the new species in so many items, if it is nearly normal.
@@ -136,8 +156,18 @@ impl Model {
         surface.law(grid.draw(rng))
     }
 
+    /// What one future comes from, and its law unless the shape is free.
+    pub(super) fn source(&self, rng: &mut Stream) -> (Source, Option<Law>) {
+        let law = self.free.is_none().then(|| self.draw(rng));
+        (law.map_or(Source::Free, |law| law.source(&self.data, rng)), law)
+    }
+
     /// The chance that the next item is of a new species.
     pub fn discovery(&self) -> f64 {
+        if let Some(FreeShape { average, .. }) = &self.free {
+            let seen = total_rate(self.seen.classes(), |size| average.rate(size)).0;
+            return average.unseen_rate() / (average.unseen_rate() + seen);
+        }
         let chance: f64 = self.laws().map(|(law, weight)| weight * law.discovery(&self.data)).sum();
         if self.seen.items() > 0.0 { chance.min(1.0) } else { 1.0 }
     }
@@ -156,15 +186,22 @@ impl Model {
             })
         };
         let cost = 200.0 * classes.len() as f64;
-        let joins = engine.reduce(cost, (laws.len(), 8), part, |a, b| add(a, b, 1.0))?;
+        let joins = match &self.free {
+            Some(free) => classes.iter().map(|class| free.average.rate(class.0).0).collect(),
+            None => engine.reduce(cost, (laws.len(), 8), part, |a, b| add(a, b, 1.0))?,
+        };
         let total: f64 = joins.iter().zip(classes).map(|(join, class)| join * class.1).sum();
         let scale = (1.0 - self.discovery()) / total.max(f64::MIN_POSITIVE);
         Ok(joins.into_iter().map(|join| join * scale).collect())
     }
 
     /// The share of the species that should have each frequency up to `largest`, at the centre of
-    /// each family's posterior.
+    /// each family's posterior. A free shape stops at the rare species.
     pub fn spectrum(&self, largest: u32) -> Vec<f64> {
+        if let Some(free) = &self.free {
+            let rare = free.average.spectrum[1..=RARE].iter().take(largest as usize);
+            return rare.map(|species| species / self.seen.blocks()).collect();
+        }
         let mut sums = vec![0.0; largest as usize];
         for (surface, grid, share) in self.hopeful() {
             let chances = surface.law(grid.quantile(0.5, 0.5)).spectrum(&self.data, largest);

@@ -248,6 +248,11 @@ pub fn softplus(x: f64) -> f64 {
     x.max(0.0) + (-x.abs()).exp().ln_1p()
 }
 
+/// The standard normal distribution function.
+pub fn normal_level(score: f64) -> f64 {
+    libm::erfc(-score / std::f64::consts::SQRT_2) / 2.0
+}
+
 pub fn logistic(x: f64) -> f64 {
     1.0 / (1.0 + (-x).exp())
 }

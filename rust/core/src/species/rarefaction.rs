@@ -1,6 +1,7 @@
 //! The richness of the data's first items, when they are put in a random order.
 
 use super::Spectrum;
+use super::quadrature::normal_level;
 use crate::Result;
 use crate::engine::{Engine, Purpose, Stream};
 use crate::numerics::random::{self, normal, uniform};
@@ -14,14 +15,72 @@ const MOST_LISTED: f64 = 2000.0;
 /// chance that one has not.
 type Column = (f64, f64, Vec<f64>, Vec<f64>);
 
+/// Below this standard deviation, a richness is too skewed and too discrete to be normal.
+const LEAST_NORMAL: f64 = 20.0;
+
+/// The richness at one size, as a function of independent normal variates.
+struct Point {
+    mean: f64,
+    /// Its row of the covariance's Cholesky factor, and that row's length.
+    row: Vec<f64>,
+    spread: f64,
+    /// The most that it can be.
+    most: f64,
+    /// Where the spread is small, the law of its distance from the nearer of its bounds.
+    distance: Option<Count>,
+}
+
+impl Point {
+    fn new(mean: f64, row: Vec<f64>, most: f64) -> Self {
+        let spread = vector::dot(&row, &row).sqrt();
+        let distance = (0.0 < spread && spread < LEAST_NORMAL)
+            .then(|| Count::new(mean.min(most - mean).max(0.0), spread));
+        Self { mean, row, spread, most, distance }
+    }
+
+    /// A normal value is rounded by a uniform `dither`, so that the mean stays exact.
+    fn at(&self, noise: &[f64], dither: f64) -> f64 {
+        let offset = vector::dot(&self.row, &noise[..self.row.len()]);
+        match &self.distance {
+            Some(law) if 2.0 * self.mean < self.most => law.quantile(offset / self.spread),
+            Some(law) => self.most - law.quantile(-offset / self.spread),
+            None => (self.mean + offset + dither).floor(),
+        }
+    }
+}
+
+/// The binomial, Poisson or negative binomial law that has a given mean and spread.
+struct Count {
+    first: f64,
+    cumulative: Vec<f64>,
+}
+
+impl Count {
+    fn new(mean: f64, spread: f64) -> Self {
+        let (first, ratio) = ((mean - 7.0 * spread).floor().max(0.0), mean / (spread * spread));
+        let mut cumulative = vec![1.0];
+        for count in (0..(14.0 * spread) as u32 + 8).map(|step| first + f64::from(step)) {
+            let growth = (mean * ratio + (1.0 - ratio) * count) / (count + 1.0);
+            cumulative.push(cumulative[cumulative.len() - 1] * growth.max(0.0));
+        }
+        vector::accumulate(&mut cumulative);
+        Self { first, cumulative }
+    }
+
+    /// At the level of a normal `score`.
+    fn quantile(&self, score: f64) -> f64 {
+        let position = normal_level(score) * self.cumulative[self.cumulative.len() - 1];
+        self.first + random::locate(&self.cumulative, position) as f64
+    }
+}
+
 pub struct Rarefaction {
     /// The classes that reach `at_least`.
     classes: Spectrum,
     items: f64,
     at_least: f64,
     sizes: Vec<f64>,
-    /// For each size, the exact mean and a row of the covariance's Cholesky factor.
-    gaussian: Option<Vec<(f64, Vec<f64>)>>,
+    gaussian: Option<Vec<Point>>,
 }
 
 impl Rarefaction {
@@ -78,7 +137,7 @@ impl Rarefaction {
     }
 
     /// The covariance is that of keeping items independently, less what the sample's size explains.
-    fn factorise(&self, engine: &mut Engine) -> Result<Vec<(f64, Vec<f64>)>> {
+    fn factorise(&self, engine: &mut Engine) -> Result<Vec<Point>> {
         let (classes, count) = (self.classes.classes(), self.count());
         let cost = 300.0 * self.at_least * classes.len() as f64;
         let columns = engine.map(Purpose::Jump, cost, count, |path| {
@@ -107,31 +166,28 @@ impl Rarefaction {
                     .map(with)
                     .collect::<Vec<_>>())
             })?;
-        let mut rows: Vec<(f64, Vec<f64>)> = Vec::new();
+        let mut points: Vec<Point> = Vec::new();
         for (index, mut row) in covariances.into_iter().enumerate() {
-            for (column, (_, above)) in rows.iter().enumerate() {
+            for (column, Point { row: above, .. }) in points.iter().enumerate() {
                 let rest = row[column] - vector::dot(&row[..column], &above[..column]);
                 row[column] = if above[column] > 0.0 { rest / above[column] } else { 0.0 };
             }
             // Variances far below one species are rounding.
             let rest = row[index] - vector::dot(&row[..index], &row[..index]);
             row[index] = if rest > 1e-3 { rest.sqrt() } else { 0.0 };
-            rows.push((columns[index].0, row));
+            let most = self.classes.blocks().min((self.sizes[index] / self.at_least).floor());
+            points.push(Point::new(columns[index].0, row, most));
         }
-        Ok(rows)
+        Ok(points)
     }
 
     pub fn draw(&self, out: &mut [f64], rng: &mut Stream) {
-        let Some(rows) = &self.gaussian else { return self.draw_exactly(out, rng) };
-        let noise: Vec<_> = rows.iter().map(|_| normal(rng)).collect();
+        let Some(points) = &self.gaussian else { return self.draw_exactly(out, rng) };
+        let noise: Vec<_> = points.iter().map(|_| normal(rng)).collect();
         let (dither, mut least) = (uniform(rng), 0.0f64);
-        for ((slot, (mean, row)), size) in out.iter_mut().zip(rows).zip(&self.sizes) {
-            let most = self.classes.blocks().min((size / self.at_least).floor());
+        for (slot, point) in out.iter_mut().zip(points) {
             least = least.max(f64::from(self.at_least == 1.0));
-            least = (mean + vector::dot(row, &noise[..row.len()]) + dither)
-                .floor()
-                .max(least)
-                .min(most);
+            least = point.at(&noise, dither).max(least).min(point.most);
             *slot = least;
         }
     }

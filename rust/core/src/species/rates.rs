@@ -140,14 +140,6 @@ impl Rates {
         (height + (scale * sums[0]).ln(), mode + shift, sums[2] / sums[0] - shift * shift)
     }
 
-    /// The mean and the variance of the total rate of lognormal species with these weighted counts.
-    pub fn lognormal_total(centre: f64, spread: f64, counts: &[(f64, f64)]) -> (f64, f64) {
-        counts.iter().fold((0.0, 0.0), |sums, &(count, species)| {
-            let (_, mean, variance) = Self::lognormal(centre, spread, count).moments();
-            (sums.0 + species * mean, sums.1 + species * variance)
-        })
-    }
-
     /// Shows `cell` each rate and its number of species. Gamma rates below `floor` become dust.
     pub fn deal(
         &self,
@@ -193,6 +185,26 @@ impl Rates {
         (dust.species, dust.first.0) = (left, left * shrink);
         dust
     }
+}
+
+/// The mean and the variance of the total rate of species with these weighted `counts`, from those
+/// of `each` rate.
+pub fn total_rate(counts: &[(f64, f64)], each: impl Fn(f64) -> (f64, f64)) -> (f64, f64) {
+    counts.iter().fold((0.0, 0.0), |sums, &(count, species)| {
+        let (mean, variance) = each(count);
+        (sums.0 + species * mean, sums.1 + species * variance)
+    })
+}
+
+/// The mean and the variance of a lognormal rate, given its species' `count`.
+pub fn lognormal_rate(centre: f64, spread: f64, count: f64) -> (f64, f64) {
+    let (_, mean, variance) = Rates::lognormal(centre, spread, count).moments();
+    (mean, variance)
+}
+
+/// A gamma variate with this mean and variance.
+pub fn gamma_with((mean, variance): (f64, f64), rng: &mut Stream) -> f64 {
+    random::gamma(mean * (mean / variance), rng) * (variance / mean)
 }
 
 /// The log chances that a species of lognormal rate is missed, and that it is seen.

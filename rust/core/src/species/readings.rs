@@ -3,6 +3,7 @@
 use super::Spectrum;
 use super::census::{Census, Group};
 use super::contour::bisect;
+use super::rates::Dust;
 use crate::engine::Stream;
 use crate::numerics::random::uniform;
 
@@ -20,6 +21,7 @@ pub enum Reading {
     /// The share of the species that the data lack.
     Unseen,
     Hill(f64),
+    Entropy,
     /// The richness over size^discount, or over ln size at discount 0.
     Growth,
     /// How many more items leave this share unseen, on average.
@@ -88,22 +90,32 @@ impl View<'_> {
         ((listed + rest) / self.total()).min(1.0)
     }
 
+    /// The positive weights, each with its number of species, and the dust that counts.
+    fn occupied(&self) -> (impl Iterator<Item = (f64, f64)> + Clone, Dust) {
+        let weights = self.census.groups.iter().map(|group| (self.weight(group), group.species));
+        let dust = if self.limit { self.census.dust } else { Dust::default() };
+        (weights.filter(|pair| pair.0 > 0.0), dust)
+    }
+
+    pub fn entropy(&self) -> f64 {
+        let ((weights, dust), total) = (self.occupied(), self.total());
+        let term = |share: f64| if share > 0.0 { -share * share.ln() } else { 0.0 };
+        let mut entropy: f64 = weights.map(|(weight, n)| n * term(weight / total)).sum();
+        if dust.rate() > 0.0 {
+            let depth = dust.step / ((1.0 + dust.power) * dust.step).exp_m1();
+            entropy += dust.rate() / total * (depth + total.ln() - dust.first.1.ln());
+        }
+        entropy
+    }
+
     pub fn hill(&self, order: f64) -> f64 {
         if order == 0.0 {
             return self.richness(1.0, false);
         }
-        let weights = self.census.groups.iter().map(|group| (self.weight(group), group.species));
-        let (weights, total) = (weights.filter(|pair| pair.0 > 0.0), self.total());
-        let dust = if self.limit { self.census.dust } else { Default::default() };
         if (order - 1.0).abs() < 1e-7 {
-            let term = |share: f64| if share > 0.0 { -share * share.ln() } else { 0.0 };
-            let mut entropy: f64 = weights.map(|(weight, n)| n * term(weight / total)).sum();
-            if dust.rate() > 0.0 {
-                let depth = dust.step / ((1.0 + dust.power) * dust.step).exp_m1();
-                entropy += dust.rate() / total * (depth + total.ln() - dust.first.1.ln());
-            }
-            return entropy.exp();
+            return self.entropy().exp();
         }
+        let ((weights, dust), total) = (self.occupied(), self.total());
         let largest = weights.clone().fold(dust.first.1, |largest, pair| pair.0.max(largest));
         let sum: f64 = weights.map(|(weight, n)| n * (weight / largest).powf(order)).sum();
         (((sum + dust.sum(order, largest)).ln() + order * (largest / total).ln()) / (1.0 - order))

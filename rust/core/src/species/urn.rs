@@ -54,16 +54,25 @@ pub fn log_mass(rule: PitmanYor, blocks: f64, rng: &mut Stream) -> f64 {
 }
 
 impl Urn {
-    /// The urn after the items of `start`, which is not empty. Lognormal weights have none.
+    pub fn pitman_yor(rule: PitmanYor, items: f64, blocks: f64) -> Self {
+        Self {
+            discount: rule.discount,
+            items,
+            blocks,
+            opening: Opening::Concentration(rule.concentration),
+        }
+    }
+
+    /// The urn after the items of `start`, which is not empty. Only Gibbs-type laws have one.
     pub fn new(source: Source, start: &Spectrum) -> Option<Self> {
         let (items, blocks) = (start.items(), start.blocks());
         let (discount, opening) = match source {
-            Source::PitmanYor(rule) => (rule.discount, Opening::Concentration(rule.concentration)),
+            Source::PitmanYor(rule) => return Some(Self::pitman_yor(rule, items, blocks)),
             Source::Jumps { discount, mass } => (discount, Opening::Clock { mass, next: None }),
             Source::Finite { weight, unseen } => {
                 (-weight, Opening::Concentration(weight * (blocks + unseen)))
             }
-            Source::Lognormal { .. } => return None,
+            Source::Lognormal { .. } | Source::Free => return None,
         };
         Some(Self { discount, items, blocks, opening })
     }

@@ -26,7 +26,8 @@ impl<'a> Walks<'a> {
             named: true,
             composed: false,
             sticks: 0,
-            horizon: 0.0,
+            horizon: 1e9,
+            smooth: false,
         };
         Self { model, seats: Seats::new(&model.start), drafter: Drafter::new(model, detail) }
     }
@@ -43,7 +44,7 @@ impl<'a> Walks<'a> {
         let named = self.model.start.blocks();
         require!(
             named <= MOST_NAMED,
-            "a walk under lognormal weights lists each species, and the limit is {MOST_NAMED:e}"
+            "a walk of this rule lists each species, and the limit is {MOST_NAMED:e}"
         );
         let (census, _) = self.drafter.draw(source, &mut path.rng, path.watch)?;
         census.walk(named as usize, rest, &mut path.rng, path.watch).map(|()| None)
@@ -66,7 +67,7 @@ pub fn simulate(
         500.0 + 8.0 * steps as f64 + if model.has_urn() { 0.0 } else { walks.drafter.cost() };
     engine.fill(Purpose::Walk, cost, (out, width), |path, row| {
         if pending.is_none_or(|pending| pending[path.slot]) {
-            let source = model.draw(&mut path.rng).source(&model.data, &mut path.rng);
+            let (source, _) = model.source(&mut path.rng);
             let (walk, trial) = row.split_at_mut(steps);
             if let (Some(urn), [log_total, slack]) = (walks.fill(source, path, walk)?, trial) {
                 *log_total = urn.log_total_mass(&mut path.rng).to_bits() as i64;
