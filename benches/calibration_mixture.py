@@ -47,6 +47,11 @@ TRUTHS = {
     "learned scales: two bumps": (LEARNED, bumps(1)),
     "learned scales: lognormal": (LEARNED, stats.lognorm(0.8)),
     "learned scales: t(3)": (LEARNED, stats.t(3)),
+    "learned scales: gamma(2)": (LEARNED, stats.gamma(2)),
+    "learned scales: skewed bumps": (
+        LEARNED,
+        Blend((0.75, stats.norm()), (0.25, stats.norm(1.5, 1 / 3))),
+    ),
     "scale 1: the kernel itself": (UNIT, stats.norm()),
     "scale 1: normal, sd 1.5": (UNIT, stats.norm(0, 1.5)),
     "scale 1: two bumps": (UNIT, bumps(1)),
@@ -56,8 +61,35 @@ TRUTHS = {
 }
 MIXINGS = {
     "normal, sd 1": stats.norm(),
+    "normal, sd 5": stats.norm(0, 5),
     "two bumps, sd 0.5": bumps(0.5),
     "gamma(2)": stats.gamma(2),
+    "uniform": stats.uniform(-2, 4),
+    "80% in a spike of sd 0.1": Blend((0.8, stats.norm(0, 0.1)), (0.2, stats.norm(0, 3))),
+}
+# The law of an observation given its parameter and size, and the sizes by their levels.
+KERNELS = {
+    "scale": ("normal", stats.norm, stats.lognorm(0.5).ppf),
+    "exposure": ("poisson", lambda rate, size: stats.poisson(rate * size), stats.lognorm(1).ppf),
+    "trials": (
+        "binomial",
+        lambda p, size: stats.binom(size.astype(int), p),
+        stats.nbinom(2, 0.1, 1).ppf,
+    ),
+}
+UNEQUAL = {
+    "scales: one location": ("scale", stats.norm(0, 1e-9)),
+    "scales: t(5) locations": ("scale", stats.t(5)),
+    "exposures: one rate": ("exposure", stats.norm(3, 1e-9)),
+    "exposures: lognormal rates": ("exposure", stats.lognorm(0.6, scale=3)),
+    "trials: one chance": ("trials", stats.norm(0.3, 1e-9)),
+    "trials: beta chances": ("trials", stats.beta(3, 6)),
+}
+MODES = {
+    "normal": (stats.norm(), 1),
+    "gamma(3)": (stats.gamma(3), 1),
+    "two bumps": (bumps(1), 2),
+    "a small third bump": (Blend((0.95, bumps(0.7)), (0.05, stats.norm(6, 0.5))), 3),
 }
 
 
@@ -83,6 +115,47 @@ def behind(law, data, rng):
     return ft.Mixture(scale=1).fit(data).posterior(targets, draws=DRAWS, rng=rng, threads=1)
 
 
+def unequal(name, n):
+    """The sizes are the same in each sample, and future observations take after them."""
+    argument, law = UNEQUAL[name]
+    kernel, noise, sizes = KERNELS[argument]
+    sizes, parameters = (
+        np.random.default_rng(0).permutation(ppf(even(n))) for ppf in (sizes, law.ppf)
+    )
+    points = np.quantile(noise(parameters, sizes).rvs(random_state=0), LEVELS, method="lower")
+    laws = noise(law.ppf(even(1000))[:, None], np.sort(sizes)[(even(500) * n).astype(int)])
+    curves = {"cdf": laws.cdf, "density": laws.pmf if hasattr(laws, "pmf") else laws.pdf}
+    truth = {name: [curve(point).mean() for point in points] for name, curve in curves.items()}
+    if law.std() > 1e-6:
+        truth["mixing cdf"] = LEVELS
+    targets = {
+        "cdf": ft.Cdf(points),
+        "density": ft.Density(points),
+        "mixing cdf": ft.MixingCdf(law.ppf(LEVELS)),
+    }
+    return {
+        "rule": partial(sized, kernel, argument, sizes, {name: targets[name] for name in truth}),
+        "truth": partial(with_sizes, law, noise, sizes, truth),
+    }
+
+
+def even(count):
+    return (np.arange(count) + 0.5) / count
+
+
+def with_sizes(law, noise, sizes, truth, rng):
+    return noise(law.rvs(len(sizes), rng), sizes).rvs(random_state=rng), truth
+
+
+def sized(kernel, argument, sizes, targets, data, rng):
+    rule = ft.Mixture(kernel).fit(data, **{argument: sizes})
+    return rule.posterior(targets, draws=DRAWS, rng=rng, threads=1)
+
+
+def with_modes(law, modes, n, rng):
+    return law.rvs(n, rng), modes
+
+
 def ranges(names, result):
     ends = {"lowest": np.min, "highest": np.max}
     return {
@@ -91,16 +164,20 @@ def ranges(names, result):
 
 
 def hidden(result):
-    return ranges(["mixing cdf"], result) | {"effects": result["effects"].rate.mean()}
+    cdf = result["mixing cdf"]
+    width = {"mean width": f"{cdf.width.mean():.2f}"}
+    return ranges(["mixing cdf"], result) | width | {"effects": result["effects"].rate.mean()}
 
 
 def studies():
     cells, band = partial(ranges, ["cdf", "density"]), (0.92, 0.98)
-    for n, share in (500, 1 / 4), (10**4, 1 / 8):
+    for n, share in (50, 1 / 4), (500, 1 / 4), (10**4, 1 / 8):
         table = f"Mixture at the quantiles 0.1, 0.3, ..., 0.9, n = {n:,}"
         for name, (rule, law) in TRUTHS.items():
             yield Study(table, name, curves(rule, law, n), cells, band, share)
-    for n in 500, 10**4:
+        for name in UNEQUAL if n > 50 else ():
+            yield Study(table, f"unequal {name}", unequal(name, n), cells, band, share)
+    for n in 50, 500, 10**4:
         for name, law in MIXINGS.items():
             design = {"rule": partial(behind, law), "truth": partial(noisy, law, n)}
             row = f"{name}, n = {n:,}"

@@ -57,7 +57,7 @@ def test_futures_are_the_fixed_points_of_em_on_completed_data():
     """The reference has no bins, no momentum and no single precision."""
     grid, x, scale = GRID[::2], X[:120], 1.3**-0.5
     likelihoods, rng = stats.norm.pdf(x[:, None], grid, scale), np.random.default_rng(3)
-    weights, mixing = rng.dirichlet(np.ones(120), 1500), np.full((1500, 21), 1 / 21)
+    weights, mixing = rng.dirichlet(np.full(120, 0.88), 1500), np.full((1500, 21), 1 / 21)
     for _ in range(300):
         mixing *= weights / (mixing @ likelihoods.T) @ likelihoods
     rule = ft.Mixture("normal", grid, scale=1, concentration=1e-6).fit(x)
@@ -66,30 +66,6 @@ def test_futures_are_the_fixed_points_of_em_on_completed_data():
         ours, theirs = rule.posterior(target, rng=4).draws, mixing @ curve(points)
         assert_same_law(ours, theirs, allowance=0.03)
         assert_allclose(ours.std(axis=0), theirs.std(axis=0), rtol=0.1)
-
-
-@pytest.mark.parametrize(
-    ("rule", "truth"),
-    [
-        (ft.Mixture(), stats.norm()),
-        (ft.Mixture(scale=1), stats.norm()),
-        (ft.Mixture("poisson"), stats.poisson(4)),
-    ],
-    ids=["learned scales", "on the boundary", "counts on the boundary"],
-)
-def test_intervals_for_the_peak_cover(rule, truth):
-    peak = truth.median()
-    height = truth.pmf(peak) if hasattr(truth, "pmf") else truth.pdf(peak)
-    result = ft.coverage(
-        rule,
-        ft.Density(peak),
-        truth=lambda rng: (truth.rvs(300, random_state=rng), height),
-        repeats=80,
-        draws=160,
-        rng=5,
-    )
-    # At a true rate of 92%, this fails once in a million times.
-    assert result.rate >= 0.74
 
 
 @every_rule
@@ -141,8 +117,26 @@ def test_draws_depend_on_the_seed_alone(name, horizon):
             assert_array_equal(first.draws, other.draws)
 
 
+@pytest.mark.parametrize("name", ["learned scales", "binomial", "urn"])
+def test_a_long_horizon_has_the_law_of_its_literal_paths(name):
+    urn = ft.KernelUrn(2, stats.norm(0, 2), [-2, 0, 1])
+    rule = urn.fit(X[:200]) if name == "urn" else fitted(name)
+    targets = {"m": ft.Mean(), "v": ft.Variance(), "q": ft.Quantile(0.9), "F": ft.Cdf(2.5)}
+    options = {"horizon": 1000, "draws": 1200}
+    literal = rule.posterior(targets, method="simulate", rng=0, **options).draws
+    assert_same_law(rule.posterior(targets, rng=1, **options).draws.round(9), literal.round(9))
+    far, limit = (rule.posterior(ft.Cdf(2.5), horizon=m, draws=9, rng=2) for m in (10**12, None))
+    assert_allclose(far.draws, limit.draws, atol=1e-4)
+
+
+def test_a_long_horizon_keeps_the_noise_of_its_own_observations():
+    rule = ft.Mixture("poisson", [3.0])
+    means = rule.posterior(ft.Mean(), horizon=10**6, rng=0).draws
+    assert_law((means * 1e6).round(), stats.poisson(3e6).cdf)
+
+
 def test_many_draws_come_in_slices_that_change_nothing(monkeypatch):
-    rule, targets = fitted("poisson"), {"G": ft.MixingCdf(), "q": ft.Quantile(0.5)}
+    rule, targets = fitted("poisson"), {"G": ft.MixingCdf(), "q": ft.Quantile(0.5), "k": ft.Modes()}
     whole = rule.posterior(targets, draws=100, rng=10).draws
     monkeypatch.setattr("finetti._mixture._reading._HELD", 1000)
     assert_array_equal(rule.posterior(targets, draws=100, rng=10).draws, whole)

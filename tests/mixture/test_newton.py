@@ -162,13 +162,10 @@ def test_the_fast_limit_has_the_law_of_long_literal_paths(n, decay):
     literal = rule.posterior(target, horizon=1500, method="simulate", draws=2000, rng=7).draws
     fast = rule.posterior(target, horizon=1500 if decay < 1 else None, draws=4000, rng=8).draws
     assert_same_law(fast, literal, allowance=0.01)
-    # A mass that is almost zero differs in its logarithm, so allow a hundredth of the spread.
-    slack = 0.01 * literal.std(axis=0)
     for level in 0.02, 0.98:
         tail = np.quantile(literal, level, axis=0)
         # Five standard errors of the difference.
-        assert np.all((fast < tail - slack).mean(axis=0) < level + 0.019)
-        assert np.all((fast < tail + slack).mean(axis=0) > level - 0.019)
+        assert_allclose((fast < tail).mean(axis=0), level, atol=0.019)
 
 
 @pytest.mark.parametrize(("n", "decay"), [(3000, 1), (300_000, 1), (300_000, 0.85)])

@@ -15,14 +15,14 @@ from finetti._recursive import SmoothLaw
 from finetti._sample import Atoms
 from finetti._types import Array
 
-_MOST_SIZES = 16
-
 
 @dataclass(frozen=True)
 class Components:
     kernel: Kernel
     # Gives the rows (value, size) whose sizes future observations take after.
     seen: Callable[[], Atoms]
+    # More sizes than this are grouped.
+    groups: int = 16
 
     def sized(self, size: float) -> Self:
         """These components, if every future observation has this size."""
@@ -30,20 +30,27 @@ class Components:
 
     @cached_property
     def _summary(self) -> tuple[Array, Array]:
-        """The data's sizes or, if those are many, the means of equal groups of them."""
+        """The data's sizes or, if those are many, the means of groups of them."""
         data, power = self.seen(), self.kernel.power
         if np.ptp(data.rows[:, 1]) == 0:
             return data.rows[:1, 1], np.ones(1)
         sizes, index = np.unique(data.rows[:, 1], return_inverse=True)
         shares = np.asarray(np.bincount(index, data.each_count()) / data.total())
-        if len(sizes) <= _MOST_SIZES:
+        if len(sizes) <= self.groups:
             return sizes, shares
-        groups = np.floor((shares.cumsum() - shares / 2) * _MOST_SIZES)
+        # A group is narrow both in its share of the data and in its range.
+        logs = np.log(sizes / sizes[0])
+        groups = np.floor((shares.cumsum() - shares / 2 + logs / logs[-1]) * self.groups / 2)
         starts = np.flatnonzero(np.diff(groups, prepend=-1))
         totals = np.add.reduceat(shares, starts)
         means = (np.add.reduceat(shares * sizes**power, starts) / totals) ** (1 / power)
-        whole = self.kernel.discrete and np.all(sizes == np.floor(sizes))
-        return means.round() if whole else means, totals
+        if not (self.kernel.discrete and np.all(sizes == np.floor(sizes))):
+            return means, totals
+        # Trials must stay whole, so a group is shared between the two that are around its mean.
+        rest, low = np.modf(means.round(9))
+        shares = np.append(totals * (1 - rest), totals * rest)
+        sizes, index = np.unique(np.append(low, low + 1)[shares > 0], return_inverse=True)
+        return sizes, np.asarray(np.bincount(index, shares[shares > 0]))
 
     @property
     def sizes(self) -> Array:

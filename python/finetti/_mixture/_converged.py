@@ -10,13 +10,15 @@ import numpy as np
 from finetti import _core
 from finetti._engine import PLAIN_RUN, Run
 from finetti._mixture._components import Components
+from finetti._mixture._narrowed import narrowed
 from finetti._mixture._reading import Paths
 from finetti._sample import Atoms
 from finetti._types import Array
 
 # The estimates average this many fixed futures, which errs by a twentieth of their spread.
 _AVERAGED = 400
-# Where the data also chose the components, each observation counts for this much.
+# Weights cannot turn negative, so a fit follows noise only in part, and its futures would spread
+# too little. In predicting, each observation therefore counts for this much.
 _WORTH = 0.88
 
 
@@ -61,10 +63,14 @@ class Converged:
         """`known` says that the kernel was given, and not chosen to suit the data."""
         if len(data.rows) == 0:
             return cls(components, data, Completion.of_prior(prior))
+        # What grouping the sizes changes falls like 1/groups², and must fall like 1/√n.
+        components = replace(components, groups=min(128, math.ceil(6 * data.total() ** 0.25)))
         bins = components.kernel.bins(data)
         likelihoods, counts = components.kernel.likelihoods(bins.rows), bins.each_count()
         if not known:
-            completion = Completion(likelihoods, _WORTH * counts, prior, _iterations(bins))
+            # The data also chose the components, which matters most in a small sample.
+            worth = min(_WORTH, 1 / (1 + 4 / math.sqrt(data.total())))
+            completion = Completion(likelihoods, worth * counts, prior, _iterations(bins))
             return cls(components, bins, completion)
         # Later steps barely move the prediction, but gather the mixing distribution into spikes.
         iterations, start = math.ceil(_iterations(bins) / 3), _start_balls(likelihoods, counts)
@@ -72,31 +78,30 @@ class Converged:
 
     @cached_property
     def observable(self) -> Self:
-        """The rule that predicts observations, whose kernel is narrower by a few standard errors.
-
-        No mixture is more peaked than its kernel. So if the truth is the kernel itself, or a few
-        copies of it, all futures would otherwise lie on one side of it.
-        """
+        """The rule that predicts observations."""
         likelihoods, counts, prior, _, start_balls = self.completion
         if start_balls is None:
             return self
-        power = 1 + min(0.3, 6 / math.sqrt(self.bins.total()))
-        kernel = self.components.kernel.sharpened(power, self.components.sizes)
+        kernel = narrowed(self.components.kernel, self.bins)
         if kernel is not self.components.kernel:
             likelihoods = kernel.likelihoods(self.bins.rows)
-        completion = Completion(likelihoods, counts, prior, _iterations(self.bins))
+        completion = Completion(likelihoods, _WORTH * counts, prior, _iterations(self.bins))
         return type(self)(replace(self.components, kernel=kernel), self.bins, completion)
+
+    @cached_property
+    def typical(self) -> Array:
+        """Some fixed futures. Random starts would only add noise to their mean."""
+        limits = np.empty((_AVERAGED, len(self.completion.prior)))
+        self.completion._replace(start_balls=None).limits(limits, PLAIN_RUN)
+        return limits
 
     @cached_property
     def mixing(self) -> Array:
         counts, prior = self.completion.counts.sum(), self.completion.prior
         if counts == 0:
             return np.asarray(prior / prior.sum())
-        limits = np.empty((_AVERAGED, len(prior)))
-        # Random starts would only add noise to the mean.
-        self.completion._replace(start_balls=None).limits(limits, PLAIN_RUN)
         # A floor at the prior's share keeps rare points from depending on a few futures.
-        mixing = np.maximum(limits.mean(axis=0), prior / (counts + prior.sum()) / 2)
+        mixing = np.maximum(self.typical.mean(axis=0), prior / (counts + prior.sum()) / 2)
         return np.asarray(mixing / mixing.sum())
 
     def doubts(self, likelihoods: Array) -> tuple[Array, Array]:

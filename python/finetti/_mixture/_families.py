@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -139,27 +139,30 @@ class Normal(Family):
         share = min(0.25, 2.5 * data.total() ** -0.25)
         return binned(Atoms(rows, counts), bin_keys(values, widths, share), 1)
 
-    def sharpened(self, power: float, sizes: Array) -> Kernel:
-        if self.grid.shape[1] > 1:
-            return self
-        return Normal(np.column_stack([self._locations, self._scales / math.sqrt(power)]))
+    def scale(self, size: Any) -> Any:
+        """What multiplies each point's scale, for observations of this size."""
+        return size
+
+    def log_densities(self, rows: Array) -> Array:
+        return super().log_densities(np.column_stack([rows[:, 0], self.scale(rows[:, 1])]))
 
     def cdfs(self, x: Array, size: float) -> Array:
         from scipy.special import ndtr
 
-        return np.asarray(ndtr((x[:, None] - self._locations) / (size * self._scales)))
+        return np.asarray(ndtr((x[:, None] - self._locations) / (self.scale(size) * self._scales)))
 
     def moments(self, size: float) -> tuple[Array, Array]:
-        return self._locations, (size * self._scales) ** 2
+        return self._locations, (self.scale(size) * self._scales) ** 2
 
     def cuts(self, size: float, fineness: Cuts) -> Array:
-        return lattice(self._locations, size * self._scales, REACH, *fineness)
+        return lattice(self._locations, self.scale(size) * self._scales, REACH, *fineness)
 
     def quantiles(self, points: Array, levels: Array, size: float) -> Array:
         from scipy.special import ndtri
 
         index = points.astype(np.int64)
-        return np.asarray(self._locations[index] + size * self._scales[index] * ndtri(levels))
+        noise = self.scale(size) * self._scales[index] * ndtri(levels)
+        return np.asarray(self._locations[index] + noise)
 
 
 class Counts(Family):
@@ -181,11 +184,16 @@ class Counts(Family):
     def cuts(self, size: float, fineness: Cuts) -> Array:
         means = size * self.grid[:, 0]
         places, widths = self.steadied(np.column_stack([means, np.full(len(means), size)]))
-        counts = size * self.parameter(lattice(places, widths, REACH, *fineness).clip(*self.bounds))
-        low, high = math.floor(counts[0]) - 1, min(math.ceil(counts[-1]) + 4, self._largest(size))
+
+        def counts(steady: Array) -> Array:
+            return size * self.parameter(steady.clip(*self.bounds))
+
+        low = math.floor(counts(places - REACH * widths).min()) - 1
+        high = min(math.ceil(counts(places + REACH * widths).max()) + 4, self._largest(size))
         if high - low <= fineness.most:
             return np.arange(low, high + 1.0)
-        return np.unique(np.concatenate([[low, high], np.floor(counts)]))
+        inner = np.floor(counts(lattice(places, widths, REACH, *fineness)))
+        return np.unique(np.append([low, high], inner))
 
 
 class Poisson(Counts):
@@ -198,6 +206,10 @@ class Poisson(Counts):
     @staticmethod
     def parameter(places: Array) -> Array:
         return places**2
+
+    @property
+    def lean(self) -> float:
+        return 1.0
 
     def _largest(self, size: float) -> float:
         return math.inf
@@ -229,6 +241,10 @@ class Binomial(Counts):
         _inputs.refuse("trials", sizes, sizes != np.floor(sizes), "must be whole numbers")
         _inputs.refuse("trials", sizes, sizes > 1e12, "must be at most 1e12")
         _inputs.refuse("x", x, x > sizes, "must not exceed trials")
+
+    @property
+    def lean(self) -> Array:
+        return 1 - 2 * self.grid[:, 0]
 
     def _largest(self, size: float) -> float:
         return size

@@ -41,6 +41,11 @@ class Kernel(ABC):
     @abstractmethod
     def discrete(self) -> bool: ...
 
+    @property
+    def lean(self) -> Array | float:
+        """Each point's third central moment over its variance, where that is known."""
+        return 0.0
+
     @abstractmethod
     def log_densities(self, rows: Array) -> Array: ...
 
@@ -58,14 +63,6 @@ class Kernel(ABC):
     @abstractmethod
     def bins(self, data: Atoms) -> Atoms:
         """The data in bins so narrow that the sampling error hides their width."""
-
-    def sharpened(self, power: float, sizes: Array) -> "Kernel":
-        """This kernel raised to a `power` and normalised, for these sizes, where that is cheap."""
-        if self.discrete and len(sizes) == 1:
-            cuts = self.cuts(sizes[0], FINE)
-            if cuts[-1] - cuts[0] == len(cuts) - 1:
-                return _Sharpened(self, power, sizes[0], cuts)
-        return self
 
     def densities(self, x: Array, size: float) -> Array:
         return np.exp(self.log_densities(np.column_stack([x, np.full(len(x), size)])))
@@ -99,38 +96,6 @@ class Kernel(ABC):
         cell = above % len(cuts)
         rise = share * (cuts[cell] - cuts[cell - 1])
         return np.asarray(cuts[cell - 1] + (np.ceil(rise) if self.discrete else rise))
-
-
-class _Sharpened(Kernel):
-    """A kernel on whole numbers, raised to a power. It serves one size alone."""
-
-    discrete = True
-
-    def __init__(self, kernel: Kernel, power: float, size: float, cuts: Array) -> None:
-        super().__init__(kernel.grid)
-        self._kernel, self._power, self._cuts = kernel, power, cuts
-        masses = kernel.densities(cuts[1:], size) ** power
-        self._totals = masses.sum(axis=0)
-        self._masses = masses / self._totals
-
-    def log_densities(self, rows: Array) -> Array:
-        return np.asarray(self._power * self._kernel.log_densities(rows) - np.log(self._totals))
-
-    def densities(self, x: Array, size: float) -> Array:
-        return np.asarray(self._kernel.densities(x, size) ** self._power / self._totals)
-
-    def cdfs(self, x: Array, size: float) -> Array:
-        levels = np.vstack([np.zeros(len(self.grid)), self._masses.cumsum(axis=0)])
-        return levels[np.searchsorted(self._cuts[1:], x, "right")]
-
-    def moments(self, size: float) -> tuple[Array, Array]:
-        return moments_of(self._cuts[1:, None], self._masses)
-
-    def cuts(self, size: float, fineness: Cuts) -> Array:
-        return self._cuts
-
-    def bins(self, data: Atoms) -> Atoms:
-        return self._kernel.bins(data)
 
 
 def values_of(data: Atoms) -> tuple[Array, Array]:

@@ -35,9 +35,10 @@ def lattice(centres: Array, widths: Array, reach: float, spacing: float, most: i
         for stride, places, extent in groups:
             count = math.ceil(extent / (gap * stride) - 1e-9)
             nearest = np.unique(np.floor(places / (gap * stride) + _OFFSET))
-            pieces.append(
-                gap * stride * np.add.outer(nearest, np.arange(-count, count + 1)).ravel()
-            )
+            # Each window stops where the next one starts.
+            lengths = np.diff(nearest, append=np.inf).clip(max=2 * count + 1).astype(np.int64)
+            offsets = np.arange(lengths.sum()) - (lengths.cumsum() - lengths).repeat(lengths)
+            pieces.append(gap * stride * (nearest.repeat(lengths) + (offsets - count)))
         return np.unique(np.concatenate(pieces))
 
     gap, points = 1.0, spaced(1.0)
@@ -92,6 +93,8 @@ def bumps(values: Array, counts: Array) -> tuple[Array, Array]:
     ends = np.round(2 * places[[0, -1]] / scale + _OFFSET / 8)
     steps = np.arange(ends[0], ends[1] + 1)
     grids, priors = [], []
+    # Of the `total` windows or so that are tried, hardly any should pass by chance.
+    many, beyond_chance = min(2 * total ** (2 / 3), total / 5), math.log(total) + 4
 
     def within(reach: float) -> Indices:
         return np.searchsorted(places, scale * (steps / 2 + [[-reach], [reach]] + _OFFSET / 1e6))
@@ -105,7 +108,7 @@ def bumps(values: Array, counts: Array) -> tuple[Array, Array]:
         peak, edge = _excess(near, around, 1 / 3), _excess(near, near + flank, 0.7)
         # Ties alone must not call for ever narrower bumps.
         alive = (near >= math.log(total)) & (middle[1] - middle[0] >= 3)
-        needed = (core >= 2 * total ** (2 / 3)) | (np.maximum(peak, edge) >= math.log(total))
+        needed = (core >= many) | (np.maximum(peak, edge) >= beyond_chance)
         kept = (alive & needed) | (octave == 0)
         if kept.any():
             grids.append(np.column_stack([steps[kept] * scale / 2, np.full(kept.sum(), scale)]))

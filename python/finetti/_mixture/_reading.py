@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from finetti import _core, _populations
-from finetti._engine import Job, Run, allocate, batches
+from finetti._engine import PLAIN_RUN, Job, Run, allocate, batches
 from finetti._mixture._components import Components
+from finetti._mixture._modes import outlines
 from finetti._mixture._targets import Effects, MixingCdf
 from finetti._posterior import Axis, Layout, Part
 from finetti._predictive import Predictive
@@ -57,6 +58,8 @@ class Reader:
     names: Labels | None
     # For an `Effects`: the likelihoods of its observations, a first guess, and the doubts.
     asked: Callable[[Effects], tuple[Array, Array, Array]] | None = None
+    # Some fixed futures. If given, bumps within their spread may not count as modes.
+    typical: Callable[[], Array] | None = None
 
     def simulate(self, paths: Paths, steps: int, count: int, run: Run) -> Array:
         out = allocate((count, steps), "ask for fewer paths or steps")
@@ -135,10 +138,17 @@ class Reader:
         def batch(mixings: Array, count: int, run: Run) -> Array:
             return mixings[run.first_path - job.first :][:count]
 
-        def curves(points: Array, count: int, run: Run) -> tuple[Array, Array]:
-            """Only `Modes` asks, and it reads the density alone."""
-            own = batch(drawn(paths.ends), count, run)
-            return (_means(own, self.components.densities(points), run),) * 2
+        def modes(target: Modes) -> Part:
+            def curves(points: Array, count: int, run: Run) -> tuple[Array, Array]:
+                table = self.components.densities(points)
+                densities = _means(batch(drawn(paths.ends), count, run), table, run)
+                if self.typical and target.locate is None:
+                    noise = _means(self.typical(), table, PLAIN_RUN).std(axis=0)
+                    densities = outlines(densities, noise, run.first_path)
+                # Only the second is read.
+                return densities, densities
+
+            return read_line(self._line(curves), [target], request).parts[0]
 
         def observations(count: int, run: Run) -> Drawn:
             values = self.simulate(paths, horizon or 0, count, run)
@@ -156,7 +166,7 @@ class Reader:
             if isinstance(target, Effects):
                 return self._effects(target, drawn(paths.ends), job)
             if isinstance(target, Modes):
-                return read_line(self._line(curves), [target], request).parts[0]
+                return modes(target)
             if isinstance(target, Variance) and horizon is None:
                 return self._variance(target, drawn(paths.ends), job)
             if isinstance(target, MixingCdf | Density) or (

@@ -280,9 +280,10 @@ class Mixture(BaseRule[State]):
         """The learner that predicts observations with the sizes of these `rows`."""
         learner = self._learner()
         components = learner.components
-        # A count's narrower kernel serves the data's one size alone.
-        single = components.kernel.discrete and len(components.sizes) == 1
-        return learner if single and np.any(rows[:, 1] != components.sizes) else learner.observable
+        # Narrowed counts take a table for each size, so they serve the data's one size alone.
+        if components.kernel.discrete and len(np.union1d(rows[:, 1], components.sizes)) > 1:
+            return learner
+        return learner.observable
 
     def _rows(self, x: object, sizes: Sizes) -> Array:
         """Checked rows (value, size), or without `x` those that were fitted."""
@@ -309,8 +310,9 @@ class Mixture(BaseRule[State]):
             likelihoods = learner.components.kernel.likelihoods(rows)
             return likelihoods, *learner.doubts(likelihoods)
 
-        names = self._state.names
-        return Reader(learner.components, lambda: learner.mixing, self._observed, names, asked)
+        names, observed = self._state.names, self._observed
+        typical = (lambda: learner.typical) if isinstance(learner, Converged) and self.n_ else None
+        return Reader(learner.components, lambda: learner.mixing, observed, names, asked, typical)
 
     def _own_limit(self) -> Target:
         return Density()
