@@ -45,7 +45,7 @@ def rows():
     for name, shape, intercept, target in (
         ("n = 10⁵, d = 10", (10**5, 10), 0, 2),
         ("n = 10⁶, d = 10", (10**6, 10), 0, 2),
-        ("n = 10⁵, d = 10, 3% events", (10**5, 10), -4, None),
+        ("n = 10⁵, d = 10, 3% events", (10**5, 10), -4, 2),
     ):
         X, y = data("logistic", *shape, intercept)
         call, peer = partial(ours, "logistic", X, y), partial(one_pass, X, y)

@@ -1,6 +1,7 @@
 """Regression that learns from a stream of rows."""
 
 import math
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any, Literal, NamedTuple, Self
 
@@ -186,7 +187,16 @@ class OnlineGLM(BaseRule[State | None]):
         return State(Descent(self._family, 0, first, np.zeros(terms * terms)), names, kept)
 
     def _learn(self, state: State | None, X: object, y: object, whole: bool) -> State | None:
-        table = _table(X)
+        if type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.flags.aligned:
+            # To check and copy a clean array would cost as much as the fit. The core refuses what
+            # is not finite, and the checked path then says where that is.
+            with suppress(ValueError):
+                return self._learn_table(state, _inputs.Table(X, None), y, whole)
+        return self._learn_table(state, _inputs.table("X", X), y, whole)
+
+    def _learn_table(
+        self, state: State | None, table: _inputs.Table, y: object, whole: bool
+    ) -> State | None:
         response = self._response(y, len(table.rows))
         if len(response) == 0:
             return state
@@ -223,7 +233,7 @@ class OnlineGLM(BaseRule[State | None]):
 
     def _design_of(self, X: object) -> Array:
         state = self._shaped()
-        return self._design(matched("X", _table(X), state.names, state.kept.shape[1]))
+        return self._design(matched("X", _inputs.table("X", X), state.names, state.kept.shape[1]))
 
     def _means(self, coefficients: Array, design: Array) -> Array:
         """A row of means for each row of `coefficients`."""
@@ -340,12 +350,3 @@ class OnlineGLM(BaseRule[State | None]):
         else:
             learner = Descent.load(state["learner"])
         return State(learner, state["names"], state["kept"])
-
-
-def _table(X: object) -> _inputs.Table:
-    """As `_inputs.table`, but it borrows a clean array, whose copy would cost more than the fit."""
-    if type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.flags.aligned:
-        with np.errstate(all="ignore"):
-            if X.size and math.isfinite(X.sum()):
-                return _inputs.Table(X, None)
-    return _inputs.table("X", X)
