@@ -12,6 +12,7 @@ import finetti as ft
 import networkx as nx
 import numpy as np
 import pytest
+from finetti._arrays import _motifs
 from finetti._engine import Job
 from laws import assert_frequencies, assert_mean
 from numpy.testing import assert_allclose, assert_array_equal
@@ -142,7 +143,7 @@ def test_futures_keep_the_data_and_average_to_the_graphon(form):
     )
     assert_mean(matrices[:, *hidden], model.predictive((0, 5), draws=4000))
     assert graphs[0].nodes == (((0, 1, 2, 6, 7), (3, 4, 5, 8)) if form == "bipartite" else range(8))
-    target = ft.MotifDensity("wedge")
+    model, target = small(form, **FIXED, node_effects=False), ft.MotifDensity("wedge")
     limit = model.posterior(target, draws=1000, rng=9)
     finite = model.posterior(target, draws=300, horizon=12, future_only=True, rng=10)
     assert abs(finite.mean - limit.mean) < 5 * np.hypot(finite.mcse, limit.mcse)
@@ -204,6 +205,25 @@ def test_edge_probabilities_cover_a_smooth_graphon():
     # Of 150 independent intervals at 95%, fewer than 128 cover less than once in 10⁵ graphs.
     assert np.count_nonzero((low < truth) & (truth < high)) >= 128
     assert np.mean(high - low) < 0.2
+
+
+@short
+@pytest.mark.parametrize("missing", [None, [(0, 1), (0, 50)]])
+def test_a_motifs_density_follows_its_count_where_the_blocks_miss_it(missing):
+    # One block cannot know that these edges come in 200 separate triangles.
+    graph = nx.disjoint_union_all([nx.cycle_graph(3)] * 200)
+    fits = (
+        ft.BlockModel(1e-100, node_effects=effects, warm_up=2).fit(graph, missing, rng=31)
+        for effects in (True, False)
+    )
+    posts = [model.posterior(ft.MotifDensity("triangle"), draws=400, rng=32) for model in fits]
+    anchored, plain = (post.draws * special.comb(600, 3) for post in posts)
+    assert plain.mean() == pytest.approx(2**3 / 6, rel=0.05)
+    assert anchored.mean() == pytest.approx(200, rel=0.05)
+    # The noise of a Poisson count joins that of the block's own density.
+    assert anchored.std() == pytest.approx(
+        np.hypot(200**0.5, 200 * stats.variation(plain)), rel=0.2
+    )
 
 
 @short
@@ -349,3 +369,13 @@ def test_format_1_opens_whole_and_names_only_public_classes():
     assert weights(0, 0.5) == pytest.approx(0.5)
     words = {str(argument) for _, argument, _ in pickletools.genops(pickle.dumps(stored()))}
     assert not any(word.startswith(("finetti.", "numpy", "scipy")) for word in words)
+
+
+@pytest.mark.parametrize(
+    ("shape", "directed", "copies"),
+    [(4, False, [12, 4, 3]), (4, True, [24, 8, 6]), ((2, 3), False, [6, None, 3])],
+)
+def test_the_copies_of_each_motif_in_a_complete_graph(shape, directed, copies):
+    graph = ft.Graphon.blocks(1).sample(shape, directed=directed, rng=0)
+    for motif, count in zip(["wedge", "triangle", "four_cycle"], copies, strict=True):
+        assert count is None or _motifs.places(motif, graph._frame, graph.bipartite) == count

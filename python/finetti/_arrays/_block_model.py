@@ -1,6 +1,5 @@
 """The infinite relational model: a posterior over graphons from one observed graph."""
 
-import zlib
 from collections.abc import Hashable
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
@@ -8,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from finetti import _arguments, _chains, _core, _inputs
-from finetti._arrays import _motifs, _network, _reading
-from finetti._arrays._frame import MOST_NODES, sizes
+from finetti import _arguments, _chains, _inputs
+from finetti._arrays import _answers, _network, _reading
+from finetti._arrays._frame import sizes
 from finetti._arrays._graph import Graph
 from finetti._arrays._network import Fit, Reading
 from finetti._arrays._reading import Observed
@@ -18,7 +17,6 @@ from finetti._arrays._targets import EdgeProbability, MotifDensity
 from finetti._chains import Chains
 from finetti._engine import Job, allocate
 from finetti._latent._targets import Clusters
-from finetti._posterior import Axis, Layout, Part
 from finetti._rule import Answer, BaseRule, Request
 from finetti._targets import Target
 from finetti._types import Indices, Rng
@@ -26,7 +24,6 @@ from finetti._types import Indices, Rng
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-_PROBABILITY = 0.0, 1.0
 # A smooth graphon can be cut into steps in many ways, and on a large graph each chain keeps to its
 # own. Cuts are as good as each other if their log likelihoods differ by this much for each node.
 _TOLERANCE_PER_NODE = 0.15
@@ -45,8 +42,8 @@ class BlockModel(BaseRule[Fit | None]):
         concentration: How readily nodes open new blocks.
         discount: 0 is the Chinese restaurant process. None learns it.
         node_effects: Lets the nodes of a block differ, by an amount that is learned. False gives
-            the plain infinite relational model, whose intervals for edge probabilities are too
-            short unless the graph is made of uniform blocks.
+            the plain infinite relational model, whose intervals miss too often unless the graph is
+            made of uniform blocks.
         chains: How many Markov chains run side by side.
         warm_up: The sweeps of each chain in `fit`. By default it goes on until the chains agree,
             within a budget that falls as the graph grows.
@@ -330,42 +327,8 @@ class BlockModel(BaseRule[Fit | None]):
                 f"method={request.method!r} does not apply: a block model's posterior comes from "
                 "Markov chains; use method='auto'"
             )
-        fit, job = self._fitted, request.job
-        if request.horizon is not None:
-            return fit.chains.answer(_at_horizon(fit, targets, request), *_notes(fit))
-        readings, layouts = zip(
-            *(self._plan(fit, each, job.paths) for each in targets), strict=True
-        )
-        widths = [int(np.prod(layout.shape)) for layout in layouts]
-        draws = fit.chains.draw(_network.kernel(fit.network, *readings), sum(widths), job)
-        pieces = zip(np.split(draws, np.cumsum(widths)[:-1], axis=1), layouts, strict=True)
-        parts = [Part(piece.reshape(-1, *layout.shape), layout) for piece, layout in pieces]
-        notes = _notes(fit)
-        if not self.node_effects and any(isinstance(each, EdgeProbability) for each in targets):
-            notes.append("The nodes of a block are taken as alike; if they vary, intervals miss.")
-        return fit.chains.answer(parts, *notes)
-
-    def _plan(self, fit: Fit, target: Target, draws: int) -> tuple[Reading, Layout]:
-        if isinstance(target, MotifDensity):
-            return Reading(_motifs.named(target.motif, fit.graph.bipartite)), _layout(target)
-        graph = self._observed.graph
-        if isinstance(target, Clusters):
-            layout = target._part(np.zeros(1), "blocks").layout
-            return Reading("blocks", least=target._smallest(self.n_)), layout
-        assert isinstance(target, EdgeProbability)
-        found, shape = _reading.asked(target.pairs, graph)
-        if 0 in shape:
-            raise ValueError("EdgeProbability needs at least one pair")
-        remedy = "ask for EdgeProbability(pairs) or MotifDensity, or take means from predictive()"
-        allocate((draws, *shape), remedy)
-        axes: tuple[Axis, ...] = ()
-        if found is None:
-            heads = ("row", "column") if graph.bipartite else ("from", "to")
-            axes = tuple(map(Axis, heads, map(tuple, graph.names)))
-        elif shape:
-            axes = (Axis("pair", tuple(_reading.labelled(found, graph))),)
-        pairs = None if found is None else _network.numbered(found, graph)
-        return Reading("chances", pairs), Layout("edge probability", axes, _PROBABILITY)
+        of_the_graphon = all(isinstance(target, MotifDensity) for target in targets)
+        return _answers.answer(self._fitted if of_the_graphon else self._observed, targets, request)
 
     def _simulate(self, steps: int, job: Job) -> NDArray[Any]:
         return self._fitted.new_rows(steps, job)
@@ -403,34 +366,5 @@ def _job(
     progress: bool | None,
 ) -> Job:
     """A job that is seeded by the fit unless the caller gives a seed."""
-    if rng is None:
-        first = fit.chains.states[0]
-        rng = zlib.crc32(first["labels"].tobytes() + first["priors"].tobytes())
-    return Job(_arguments.whole("draws", draws, 1, 1e9), rng, threads, progress, executor)
-
-
-def _layout(target: MotifDensity) -> Layout:
-    return Layout(f"{target.motif.replace('_', '-')} density", bounds=_PROBABILITY)
-
-
-def _at_horizon(fit: Fit, targets: list[Target], request: Request) -> list[Part]:
-    motifs = [target for target in targets if isinstance(target, MotifDensity)]
-    if len(motifs) < len(targets):
-        raise ValueError("only MotifDensity changes with new nodes; drop horizon=")
-    more = (_arguments.whole("horizon", request.horizon, 0, MOST_NODES),) * (
-        1 + fit.graph.bipartite
-    )
-    draws = allocate((request.job.paths, len(motifs)), "ask for fewer draws")
-    for row, future in zip(draws, fit.futures(more, request.job, request.with_data), strict=True):
-        row[:] = [future.density(target.motif) for target in motifs]
-    return [Part(column, _layout(target)) for column, target in zip(draws.T, motifs, strict=True)]
-
-
-def _notes(fit: Fit) -> list[str]:
-    notes, (first, second) = [], fit.graph.edges.T
-    if not fit.graph.bipartite and (first == second).any():
-        notes.append(f"The graph's loops ({np.count_nonzero(first == second):,}) were ignored.")
-    most = _core.arrays.MOST_BLOCKS
-    if any(state["labels"].max(initial=0) + 1 >= 0.98 * most for state in fit.chains.states):
-        notes.append(f"The chains are at the limit of {most} blocks; the graph may hold more.")
-    return notes
+    draws = _arguments.whole("draws", draws, 1, 1e9)
+    return Job(draws, fit.seed if rng is None else rng, threads, progress, executor)

@@ -24,11 +24,9 @@ def named(motif: object, bipartite: bool = False) -> str:
 def density(motif: str, edges: Indices, frame: Frame, bipartite: bool) -> float:
     """The share of the ways to lay `motif` on distinct nodes in which all its edges are present."""
     rows, columns = frame.shape
-    if bipartite:
-        across = 1 if motif == "edge" else 2
-        ways = math.perm(rows, NODES[motif] - across) * math.perm(columns, across)
-    else:
-        ways, edges = math.perm(rows, NODES[motif]), edges[edges[:, 0] != edges[:, 1]]
+    ways = _ways(motif, frame, bipartite)
+    if not bipartite:
+        edges = edges[edges[:, 0] != edges[:, 1]]
     if ways == 0:
         raise ValueError(f"this graph has too few nodes to hold the motif {motif!r}")
     if motif == "edge":
@@ -40,6 +38,18 @@ def density(motif: str, edges: Indices, frame: Frame, bipartite: bool) -> float:
         # Half of the closed walks start on a column.
         return _cycles(edges + np.array([0, rows]), both)[1] / 2 / ways
     return _cycles(edges, frame)[NODES[motif] - 3] / ways
+
+
+def places(motif: str, frame: Frame, bipartite: bool) -> float:
+    """How many distinct copies of `motif` the complete graph holds."""
+    turns = NODES[motif] if motif in ("triangle", "four_cycle") else 1
+    mirrored = motif == "wedge" if bipartite else frame.symmetric
+    return _ways(motif, frame, bipartite) / (turns * (1 + mirrored))
+
+
+def _ways(motif: str, frame: Frame, bipartite: bool) -> int:
+    across = 0 if not bipartite else 1 if motif == "edge" else 2
+    return math.perm(frame.rows, NODES[motif] - across) * math.perm(frame.columns, across)
 
 
 def _wedges(edges: Indices, frame: Frame, bipartite: bool) -> float:

@@ -1,5 +1,6 @@
 """An observed graph as the core's block model sees it, and that model's chains."""
 
+import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -117,6 +118,12 @@ class Fit:
     network: Network
     chains: Chains
 
+    @property
+    def seed(self) -> int:
+        """For answers that should be the same in every call."""
+        first = self.chains.states[0]
+        return zlib.crc32(first["labels"].tobytes() + first["priors"].tobytes())
+
     def means(self, pairs: Indices | None, job: Job) -> Array:
         """The mean probability of some pairs, or of all."""
         rows, columns = self.graph.frame.shape
@@ -172,6 +179,12 @@ class Fit:
             if quota <= 0:
                 break
         return joined(found)
+
+    def completed(self, job: Job, count: int) -> Iterable[Graph]:
+        """So many graphs with the missing pairs drawn, or the graph itself if none is missing."""
+        if len(self.missing) == 0:
+            return [Graph._from(self.graph)]
+        return self.futures((0,) * (1 + self.graph.bipartite), job.with_paths(count))
 
     def new_rows(self, steps: int, job: Job) -> NDArray[np.bool_]:
         """Each new row of the adjacency matrix, and beside it the new column if it is directed."""

@@ -1,7 +1,7 @@
 //! The Dirichlet and Pitman-Yor mixture.
 //!
 //! Each occupied cluster gets a drawn component and an unnormalised weight, Gamma(size − discount),
-//! while the unoccupied ones stay integrated out (Favaro and Teh, 2013). Given those, an
+//! while the unoccupied ones stay integrated out. Given those, an
 //! observation's weights change only when a cluster opens or closes. So an exact Gibbs scan can
 //! weigh a tile at once, and weigh it again after such an event.
 

@@ -1,7 +1,7 @@
 //! The linear-Gaussian model on the Indian buffet: a row is the sum of its features, plus noise.
 //!
-//! The features' values are integrated out. Rows are drawn in turn by rank-one updates (Doshi-Velez
-//! and Ghahramani, 2009), and Metropolis moves on whole columns leave the modes that trap those.
+//! The features' values are integrated out. Rows are drawn in turn by rank-one updates, and
+//! Metropolis moves on whole columns leave the modes that trap those.
 
 mod design;
 mod readings;
