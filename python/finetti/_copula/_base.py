@@ -1,16 +1,18 @@
 """What the three copula rules share: their settings, and the fit."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from finetti import _arguments, _core, _inputs
 from finetti._copula import _search
 from finetti._copula._graded import Graded
-from finetti._copula._history import Future, History, Kernels, Line, Orders
-from finetti._copula._scale import Scale
+from finetti._copula._history import Future, History, Kernels, Levels, Line, Orders
+from finetti._copula._scale import Scale, resolutions, spread
 from finetti._copula._stream import BUFFER, State, Streaming, require_spread
+from finetti._copula._trend import Trend
 from finetti._core.copula import MOST_CORRELATION
 from finetti._engine import PLAIN_RUN, Job, Run
 from finetti._types import Array
@@ -24,6 +26,9 @@ _MOST_QUADRATIC, _MOST_SEARCHED, _MOST_ORDERS = 100_000, 3000, 1000
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """Rows lose their `trend` and go through the `scale`, and the `law` is that of the result."""
+
+    trend: Trend
     scale: Scale
     law: History | Line | Graded
     log_evidence: float
@@ -40,29 +45,41 @@ class Model:
     def response_scale(self) -> Scale:
         return self.scale.part(slice(self.kernels.covariates, None))
 
-    def log_density(self, rows: Array, run: Run) -> Array:
-        """That of each row's responses, given its covariates."""
-        ratios = self.law.levels(self.scale.forward(rows), run).ratios
-        return np.asarray((np.log(ratios) + self.log_first(rows)).sum(axis=1))
+    def standard(self, rows: Array) -> Array:
+        return self.scale.forward(self.trend.removed(rows))
+
+    def at(self, rows: Array, run: Run) -> tuple[Levels, Array]:
+        """The levels of each row's responses, and their log density given its covariates."""
+        levels = self.law.levels(self.standard(rows), run)
+        return levels, np.log(levels.ratios).sum(axis=1) + self.log_first(rows)
 
     def log_first(self, rows: Array) -> Array:
+        """Each row's log density under the first prediction."""
         if self.kernels.classes:
-            return np.zeros((len(rows), 1))
-        return self.response_scale.log_first(rows[:, self.kernels.covariates :])
+            return np.zeros(len(rows))
+        responses = self.trend.removed(rows)[:, self.kernels.covariates :]
+        return np.asarray(self.response_scale.log_first(responses).sum(axis=1))
 
     def dump(self) -> dict[str, Any]:
         return {
-            "scale": [field.tolist() for field in self.scale],
+            "trend": tuple(self.trend),
+            "scale": tuple(self.scale),
             "kernels": tuple(self.kernels),
             "law": (type(self.law).__name__, self.law.dump()),
             "log_evidence": self.log_evidence,
         }
 
+    @classmethod
+    def load(cls, stored: dict[str, Any]) -> Self:
+        form, fields = stored["law"]
+        forms = {"History": History, "Line": Line, "Graded": Graded}
+        law = forms[form](Kernels(*stored["kernels"]), **fields)
+        return cls(Trend(*stored["trend"]), Scale(*stored["scale"]), law, stored["log_evidence"])
+
 
 class CopulaRule(Streaming[Model]):
     _conditional: ClassVar[bool] = True
     _classes: ClassVar[bool] = False
-    _sharpening: ClassVar[float] = 9.0
 
     def __init__(self, correlation: object = None, orders: int = 10) -> None:
         self._correlation: float | list[float] | None = None
@@ -108,20 +125,25 @@ class CopulaRule(Streaming[Model]):
             name = "y" if covariates else "x" if width == 1 else f"column {_arguments.show(label)}"
             require_spread(name, state.rows[:, index])
         adapts = self._correlation is None or self._orders.shuffled
-        untie = [adapts and index >= covariates for index in range(width - self._classes)]
-        scale = Scale.of(state.rows[:, : len(untie)], [adapts] * len(untie), untie)
+        continuous = np.arange(width) < width - self._classes
+        units = resolutions(state.rows, adapts & continuous & (np.arange(width) >= covariates))
+        rows, trend = spread(state.rows, units, 0), Trend.flat(width)
+        if self._correlation is None and width > 1 and not self._classes:
+            trend = Trend.of(rows, covariates)
+        residuals = trend.removed(rows)
+        scale = Scale.of(residuals[:, continuous], adapts)
         if self._classes:
             scale = Scale(*np.hstack([scale, Scale.standard(1)]))
-        rows = scale.spread(state.rows, 0)
-        law, total = self._passes(scale.forward(rows), covariates, run)
-        model = Model(scale, law, total)
+        law, total = self._passes(scale.forward(residuals), covariates, run)
+        model = Model(trend, scale._replace(resolution=units), law, total)
         return replace(model, log_evidence=total + float(model.log_first(rows).sum()))
 
     def _update(self, state: State[Model], fit: Model, rows: Array, run: Run) -> Model:
         self._refuse_size(state.count + len(rows), rows.shape[1])
-        rows = fit.scale.spread(rows, state.count)
-        law, total = fit.law.extend(fit.scale.forward(rows), state.count, self._orders, run)
-        return Model(fit.scale, law, fit.log_evidence + total + float(fit.log_first(rows).sum()))
+        rows = spread(rows, fit.scale.resolution, state.count)
+        law, total = fit.law.extend(fit.standard(rows), state.count, self._orders, run)
+        total += float(fit.log_first(rows).sum())
+        return replace(fit, law=law, log_evidence=fit.log_evidence + total)
 
     def _passes(
         self, rows: Array, covariates: int, run: Run
@@ -201,16 +223,21 @@ class CopulaRule(Streaming[Model]):
 
         Many passes of one kernel resolve finer detail than a single pass does, and the fit keeps
         the noise of its first, large steps. Futures with the same kernel vary too little to cover
-        either. Any kernel keeps them a martingale around the fit. Simulation set the powers.
+        either. Any kernel keeps them a martingale around the fit. The fit's weights sum to 2 log n,
+        so the power falls like its inverse.
         """
         kernels = self._fitted().kernels
         if self._correlation is not None or len(kernels.correlations) == 1 or self.n_ == 0:
             return kernels
-        power = min(0.5, self._sharpening / np.sqrt(self.n_))
+        power = min(0.5, self._sharpening() / np.log(self.n_))
         correlations = np.maximum(kernels.correlations, 0.1) ** power
         if self._conditional:
             correlations[:-1] *= np.ptp(self._state.rows[:, :-1], axis=0) > 0
         return kernels._replace(correlations=correlations.clip(max=MOST_CORRELATION).tolist())
+
+    @abstractmethod
+    def _sharpening(self) -> float:
+        """That power times log n. Simulation set it."""
 
     def _notes(self) -> tuple[str, ...]:
         model, notes = self._fitted(), []
@@ -225,10 +252,7 @@ class CopulaRule(Streaming[Model]):
         return {"correlation": self._correlation, "orders": self.orders}
 
     def _load_fit(self, stored: dict[str, Any]) -> Model:
-        form, fields = stored["law"]
-        forms = {"History": History, "Line": Line, "Graded": Graded}
-        law = forms[form](Kernels(*stored["kernels"]), **fields)
-        return Model(Scale(*np.array(stored["scale"])), law, stored["log_evidence"])
+        return Model.load(stored)
 
 
 def plain(job: Job) -> Run:

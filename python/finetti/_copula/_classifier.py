@@ -70,7 +70,7 @@ class CopulaClassifier(CopulaRule):
         orders: How many shuffled orders of the data to average over; 1 means the given order.
     """
 
-    _classes, _sharpening = True, 6.0
+    _classes = True
 
     def fit(self, X: object, y: object, *, rng: Rng = 0, threads: int | None = None) -> Self:
         """Starts afresh from the table `X` and any two labels `y`. `rng` shuffles the orders."""
@@ -155,6 +155,9 @@ class CopulaClassifier(CopulaRule):
             if len(X) <= _MOST_ATOMS
             else np.random.default_rng(0).choice(X, _MOST_ATOMS, replace=False)
         )
+
+    def _sharpening(self) -> float:
+        return 1.5
 
     def _own_limit(self) -> Target:
         self._fitted()

@@ -14,7 +14,8 @@ from finetti._copula._history import Future, History, Kernels, Levels
 from finetti._copula._laws import JointLaw, LineLaw, special
 from finetti._copula._scale import Scale
 from finetti._copula._stream import State, refuse_methods, require_rows
-from finetti._engine import Job, Run, allocate, batches
+from finetti._copula._trend import Trend
+from finetti._engine import PLAIN_RUN, Job, Run, allocate, batches
 from finetti._posterior import Axis, Layout, Part
 from finetti._predictive import Mixed
 from finetti._recursive import (
@@ -71,7 +72,7 @@ class CopulaDensity(CopulaRule):
         rule = self._snapshot()
         if rule._width() == 1:
             return LineLaw(rule._fitted())
-        return JointLaw(rule._fitted(), rule.n_, rule._state.names)
+        return rule._joint(PLAIN_RUN)
 
     def score(self, x: object) -> float:
         """The mean log density of held-out observations."""
@@ -104,10 +105,17 @@ class CopulaDensity(CopulaRule):
         )
         nothing = np.empty((0, len(correlations)))
         law = History(Kernels(correlations), nothing, 1, nothing)
-        return Model(Scale.standard(len(correlations)), law, 0.0)
+        return Model(Trend.flat(len(correlations)), Scale.standard(len(correlations)), law, 0.0)
 
     def _width(self) -> int:
         return len(self._fitted().kernels.correlations)
+
+    def _joint(self, run: Run) -> JointLaw:
+        return JointLaw(self._fitted(), self._future_kernels(), self.n_, self._state.names, run)
+
+    def _sharpening(self) -> float:
+        # In many dimensions, a future would hardly ever come near a point under sharp kernels.
+        return 0.3 * self._width()
 
     def _own_limit(self) -> Target:
         return Density()
@@ -160,10 +168,8 @@ class CopulaDensity(CopulaRule):
 
         @lru_cache(1)
         def start(packed: bytes) -> tuple[Levels, Array]:
-            rows = np.frombuffer(packed).reshape(-1, width)
-            levels = model.law.levels(model.scale.forward(rows), plain(job))
-            density = np.exp((np.log(levels.ratios) + model.log_first(rows)).sum(axis=1))
-            return levels, density
+            levels, log_density = model.at(np.frombuffer(packed).reshape(-1, width), plain(job))
+            return levels, np.exp(log_density)
 
         def follow(packed: bytes, paths: int, run: Run) -> tuple[Array, Array]:
             levels, density = start(packed)
@@ -178,10 +184,7 @@ class CopulaDensity(CopulaRule):
         return follow
 
     def _read_table(self, future: Future, targets: list[Target], request: Request) -> Answer:
-        job, law = (
-            request.job,
-            JointLaw(self._fitted(), self.n_, self._state.names, plain(request.job)),
-        )
+        job, law = request.job, self._joint(plain(request.job))
         others = [target for target in targets if not isinstance(target, Density)]
         read = iter(self._read_populations(law, future, others, request) if others else ())
         parts = [
@@ -265,4 +268,4 @@ class CopulaDensity(CopulaRule):
             levels = self._walk_line(future, job.paths, job.run())
             return LineLaw(model, plain(job))._rough_ppf(levels)
         scores = self._walk(future, job.paths, job.run())
-        return JointLaw(model, self.n_, None, plain(job))._at_scores(scores)
+        return self._joint(plain(job))._at_scores(scores)

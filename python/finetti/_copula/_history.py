@@ -7,7 +7,7 @@ import numpy as np
 from finetti import _core
 from finetti._engine import Run
 from finetti._rule import Request
-from finetti._types import Array
+from finetti._types import Array, Indices
 
 # Scores, and places on the standard scale, are clipped here.
 FARTHEST = 11.0
@@ -82,6 +82,22 @@ class History(NamedTuple):
     def invert(self, scores: Array, run: Run, rough: bool = False) -> Array:
         """The rows that have these covariates and scores."""
         return _core.copula.invert(self, scores, rough, run).reshape(scores.shape)
+
+    def scatter(self, scores: Array, turns: Indices, run: Run) -> Array:
+        """Turns random scores, with any leading axes, into draws from the prediction.
+
+        That is a mixture of the orders, and `turns` picks one along the first axis.
+        """
+        parts = [self]
+        if len(self.later) == 0:
+            events = np.split(self.events, self.orders)
+            parts = [self._replace(events=each, orders=1) for each in events]
+        found = np.empty(scores.shape)
+        for index, part in enumerate(parts):
+            own = turns % len(parts) == index
+            rows = part.invert(scores[own].reshape(-1, scores.shape[-1]), run, rough=True)
+            found[own] = rows.reshape(-1, *scores.shape[1:])
+        return found
 
     def dump(self) -> dict[str, Any]:
         return {"events": self.events, "orders": self.orders, "later": self.later}

@@ -1,6 +1,7 @@
 """The copula rules' laws of the next observation."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from finetti import _arguments, _inputs
 from finetti._copula._base import Model
+from finetti._copula._history import History, Kernels, Line
 from finetti._engine import PLAIN_RUN, Run, allocate, batches
 from finetti._predictive import Predictive
 from finetti._recursive import SmoothLaw
@@ -17,6 +19,7 @@ from finetti._recursive._targets import matched
 from finetti._types import Array, Indices, Labels
 
 _FEWEST_PAIRS, _MOST_PAIRS = 1024, 8192
+_DRAWS_FOR_A_TABLE = 30
 
 
 def special() -> Any:
@@ -35,13 +38,12 @@ class LineLaw(SmoothLaw):
 
     def logpdf(self, x: ArrayLike) -> Any:
         points = _inputs.points("x", x)
-        found = self._model.log_density(points.reshape(-1, 1), self._run).reshape(points.shape)
+        found = self._model.at(points.reshape(-1, 1), self._run)[1].reshape(points.shape)
         return np.where(np.isinf(points), -np.inf, found)[()]
 
     def _evaluate(self, points: Array) -> tuple[Array, Array]:
-        model, rows = self._model, points[:, None]
-        levels = model.law.levels(model.scale.forward(rows), self._run)
-        return levels.lower[:, 0].clip(max=1), (levels.ratios * np.exp(model.log_first(rows)))[:, 0]
+        levels, log_density = self._model.at(points[:, None], self._run)
+        return levels.lower[:, 0].clip(max=1), np.exp(log_density)
 
     def _find_nodes(self) -> Array:
         """Even steps in score to resolve the bumps, and along the line to resolve the gaps."""
@@ -55,10 +57,12 @@ class JointLaw(Predictive):
     """A law on rows. Its moments come from quasi-random draws."""
 
     def __init__(
-        self, model: Model, count: int, names: Labels | None, run: Run = PLAIN_RUN
+        self, model: Model, future: Kernels, count: int, names: Labels | None, run: Run
     ) -> None:
-        self._model, self._count, self._names, self._run = model, count, names, run
-        self._width = len(model.kernels.correlations)
+        assert isinstance(model.law, History)
+        self._model, self._history, self._run = model, model.law, run
+        self._correlations, self._count, self._names = np.array(future.correlations), count, names
+        self._width = len(self._correlations)
 
     def pdf(self, x: ArrayLike) -> Any:
         return np.exp(self.logpdf(x))
@@ -73,7 +77,7 @@ class JointLaw(Predictive):
         else:
             shape = (-1,)
         rows = matched("x", _inputs.table("x", x), self._names, self._width)
-        return self._model.log_density(rows, self._run).reshape(shape)[()]
+        return self._model.at(rows, self._run)[1].reshape(shape)[()]
 
     def mean(self) -> Array:
         return np.asarray(self._pairs.mean(axis=(0, 1)))
@@ -89,13 +93,20 @@ class JointLaw(Predictive):
         power = int(np.log2(np.clip(4 * self._count, _FEWEST_PAIRS, _MOST_PAIRS)))
         uniform = qmc.Sobol(2 * self._width, rng=0).random_base2(power)
         centres, offsets = np.hsplit(special().ndtri(uniform.clip(1e-12, 1 - 1e-12)), 2)
-        correlations = np.array(self._model.kernels.correlations)
-        centres, offsets = centres * correlations, offsets * np.sqrt(1 - correlations**2)
-        return self._at_scores(np.stack([centres - offsets, centres + offsets], axis=1))
+        centres *= self._correlations
+        offsets *= np.sqrt(1 - self._correlations**2)
+        scores = np.stack([centres - offsets, centres + offsets], axis=1)
+        # Runs of Sobol's points are even, where every tenth one need not be.
+        turns = np.arange(len(scores)) * self._history.orders // len(scores)
+        return self._rows(self._history.scatter(scores, turns, self._run))
 
     def _at_scores(self, scores: Array) -> Array:
-        found = self._model.law.invert(scores.reshape(-1, self._width), self._run, rough=True)
-        return self._model.scale.backward(found).reshape(scores.shape)
+        found = self._history.invert(scores.reshape(-1, self._width), self._run, rough=True)
+        return self._rows(found.reshape(scores.shape))
+
+    def _rows(self, standard: Array) -> Array:
+        residuals = self._model.scale.backward(standard.reshape(-1, self._width))
+        return self._model.trend.restored(residuals).reshape(standard.shape)
 
     def _pmf(self, x: Array) -> Array:
         raise TypeError("this law is continuous, so it has no pmf; use pdf")
@@ -110,7 +121,9 @@ class JointLaw(Predictive):
         return self._cdf(q)
 
     def _sample(self, count: int, rng: "np.random.Generator") -> NDArray[Any]:
-        return self._at_scores(rng.standard_normal((count, self._width)))
+        scores = rng.standard_normal((count, self._width))
+        turns = rng.integers(self._history.orders, size=count)
+        return self._rows(self._history.scatter(scores, turns, self._run))
 
 
 class RowLaws(Predictive):
@@ -187,32 +200,65 @@ class RegressionLaws(RowLaws):
         super().__init__(len(X))
         self._model, self._X, self._run = model, X, run
         self._standard = model.covariate_scale.forward(X)
+        self._trend = model.trend.restored(np.column_stack([X, np.zeros(len(X))]))[:, -1]
 
     def mean(self) -> Array:
-        return np.array(self._moments[0])
+        return np.asarray(self._moments[0] + self._trend)
 
     def var(self) -> Array:
         return np.array(self._moments[1])
 
     def _evaluate(self, which: Indices, y: Array) -> tuple[Array, Array]:
-        model, rows = self._model, np.column_stack([self._X[which], y])
-        levels = model.law.levels(model.scale.forward(rows), self._run)
-        return levels.lower[:, 0].clip(max=1), (np.log(levels.ratios) + model.log_first(rows))[:, 0]
+        levels, log_density = self._model.at(np.column_stack([self._X[which], y]), self._run)
+        return levels.lower[:, 0].clip(max=1), log_density
 
     def _invert(self, which: Indices, levels: Array) -> Array:
-        scores = np.column_stack([self._standard[which], special().ndtri(levels).clip(-10, 10)])
-        return self._model.response_scale.backward(self._model.law.invert(scores, self._run)[:, -1])
+        return self._at_scores(which, special().ndtri(levels).clip(-10, 10), rough=False)
+
+    def _sample(self, count: int, rng: "np.random.Generator") -> NDArray[Any]:
+        scores = rng.standard_normal(out=allocate((count, self._count), "ask for a smaller size"))
+        which = np.tile(np.arange(self._count), count)
+        return self._draws(which, scores.ravel(), scores.size).reshape(scores.shape)
+
+    def _at_scores(self, which: Indices, scores: Array, rough: bool) -> Array:
+        rows = np.column_stack([self._standard[which], scores])
+        return self._responses(which, self._model.law.invert(rows, self._run, rough)[:, -1])
+
+    def _responses(self, which: Indices, standard: Array) -> Array:
+        return np.asarray(self._model.response_scale.backward(standard) + self._trend[which])
+
+    def _draws(self, which: Indices, scores: Array, total: int) -> Array:
+        """The responses at random `scores`, which are some of a `total`.
+
+        Each takes a few passes over the data, so for many it is cheaper to tabulate every row.
+        """
+        if total < _DRAWS_FOR_A_TABLE * self._count:
+            return self._at_scores(which, scores, rough=True)
+        found, order = np.empty(len(scores)), np.argsort(which, kind="stable")
+        rows, starts = np.unique(which[order], return_index=True)
+        groups = np.split(order, starts[1:])
+        for start, stop in self._batches(len(rows)):
+            points, _, known, densities = self._tables(rows[start:stop])
+            slopes = (densities * np.sqrt(2 * np.pi) * np.exp(known**2 / 2)).clip(min=1e-30)
+            tables = np.stack([points, known, slopes], axis=2)
+            for knots, group in zip(tables, groups[start:stop], strict=True):
+                line = Line(self._model.kernels, knots)
+                found[group] = line.invert(scores[group, None], self._run)[:, 0]
+        return self._responses(which, found)
+
+    def _batches(self, count: int) -> Iterator[tuple[int, int]]:
+        return batches(0, count, 32 * (self._X.shape[1] + 16))
 
     @cached_property
     def _moments(self) -> Array:
         moments = np.empty((2, self._count))
-        for start, stop in batches(0, self._count, 32 * (self._X.shape[1] + 16)):
+        for start, stop in self._batches(self._count):
             moments[:, start:stop] = self._integrate(self._tables(slice(start, stop)))
         return moments
 
     @np.errstate(over="ignore")
     def _integrate(self, tables: Tables) -> tuple[Array, Array]:
-        """Gauss's rule of two points in each cell."""
+        """The residuals' mean and variance, by Gauss's rule of two points in each cell."""
         points, cdfs, _, densities = tables
         centres, reach = cell_means(points, cdfs, densities), np.diff(points) / np.sqrt(12)
         values = self._model.response_scale.backward(np.hstack([centres - reach, centres + reach]))
@@ -221,7 +267,7 @@ class RegressionLaws(RowLaws):
         mean = (weights * values).sum(axis=1)
         return mean, ((np.sqrt(weights) * (values - mean[:, None])) ** 2).sum(axis=1)
 
-    def _tables(self, rows: slice) -> Tables:
+    def _tables(self, rows: slice | Indices) -> Tables:
         """Starts on an even grid, and halves the cells that could hide the largest errors."""
         covariates = self._standard[rows]
 

@@ -1,5 +1,6 @@
 """A fitted quantile rule, and its law of the next response."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -9,7 +10,7 @@ import numpy as np
 from finetti import _core
 from finetti._arguments import show
 from finetti._copula._laws import RowLaws
-from finetti._copula._scale import Scale
+from finetti._copula._scale import Scale, resolutions, spread
 from finetti._copula._stream import BUFFER, TooFew
 from finetti._engine import Run, batches
 from finetti._recursive import SmoothLaw
@@ -17,6 +18,7 @@ from finetti._types import Array, Indices, Labels
 
 LEVELS = _core.copula.quantile_levels()
 _SMOOTHINGS = np.linspace(0.05, 0.95, 10)
+_NEAR_LEVELS = 0.052
 _ARRAYS = "centre", "whitening", "atoms", "root"
 
 
@@ -49,8 +51,7 @@ class QuantileFit:
                 f"column {show(names[index] if names else index)} of X is constant, and the rule "
                 "has an intercept of its own; leave it out"
             )
-        plain = [False] * rows.shape[1]
-        centre, width = Scale.of(rows, plain, plain).part(slice(-1))[:2]
+        centre, width = Scale.of(rows).part(slice(-1))[:2]
         atoms = X if count <= BUFFER else np.random.default_rng(0).choice(X, BUFFER, replace=False)
         nothing = np.empty(0)
         return cls(
@@ -61,8 +62,9 @@ class QuantileFit:
     def converged(cls, rows: Array, names: Labels | None, run: Run) -> Self:
         if len(rows) <= rows.shape[1]:
             raise TooFew(f"{rows.shape[1]} coefficients need more rows than that, got {len(rows)}")
-        response = Scale.of(rows[:, -1:], [False], [True])
-        y = response.spread(rows[:, -1:], 0)[:, 0]
+        units = resolutions(rows[:, -1:], [True])
+        y = spread(rows[:, -1], units, 0)
+        response = Scale.of(y[:, None])._replace(resolution=units)
         low, middle, high = np.quantile(y, [[0.25], [0.5], [0.75]])
         response = response._replace(
             centre=middle, width=np.where(high > low, high - low, response.width)
@@ -78,14 +80,14 @@ class QuantileFit:
         fit = replace(fit, whitening=fit.whitening @ np.linalg.inv(triangle[1:, 1:]))
         columns = np.ascontiguousarray(fit.terms(rows[:, :-1]).T)
         coefficients, gains = _core.copula.converge(columns, response.forward(y), run)
-        state = Quantiles(coefficients.reshape(len(columns), -1), gains, 0.0)
+        state = Quantiles(coefficients.reshape(len(columns), -1), _steadied(gains), 0.0)
         return replace(fit, root=np.eye(len(columns)), state=state)
 
     @classmethod
     def published(
         cls, rows: Array, names: Labels | None, smoothing: float | None, run: Run
     ) -> Self:
-        fit = cls._blank(rows, Scale.of(rows[:, -1:], [False], [False]), names)
+        fit = cls._blank(rows, Scale.of(rows[:, -1:]), names)
         terms, y = fit.terms(rows[:, :-1]), fit.response.forward(rows[:, -1])
         _, sizes, axes = np.linalg.svd(terms / np.sqrt(len(rows)), full_matrices=False)
         root = np.zeros((terms.shape[1], terms.shape[1]))
@@ -102,7 +104,7 @@ class QuantileFit:
         return max(candidates, key=lambda candidate: candidate.log_evidence)
 
     def extended(self, rows: Array, seen: int, run: Run) -> Self:
-        y = self.response.spread(rows[:, -1:], seen)
+        y = spread(rows[:, -1:], self.response.resolution, seen)
         standard = np.hstack([self.terms(rows[:, :-1]), self.response.forward(y)])
         coefficients, total = _core.copula.quantile_learn(self.state, seen, standard, run)
         state = self.state._replace(coefficients=coefficients.reshape(-1, len(LEVELS)))
@@ -124,23 +126,31 @@ class QuantileFit:
         return np.concatenate([intercept[..., None], slopes], axis=-1)
 
     def dump(self) -> dict[str, Any]:
-        coefficients, gains, smoothing = self.state
         return {
             **{name: getattr(self, name) for name in _ARRAYS},
-            "response": [field.tolist() for field in self.response],
-            "state": (coefficients, gains, smoothing),
+            "response": tuple(self.response),
+            "state": tuple(self.state),
             "log_evidence": self.log_evidence,
         }
 
     @classmethod
     def load(cls, stored: dict[str, Any]) -> Self:
-        coefficients, gains, smoothing = stored["state"]
         return cls(
             **{name: stored[name] for name in _ARRAYS},
-            response=Scale(*np.array(stored["response"])),
-            state=Quantiles(coefficients, gains, smoothing),
+            response=Scale(*stored["response"]),
+            state=Quantiles(*stored["state"]),
             log_evidence=stored["log_evidence"],
         )
+
+
+def _steadied(gains: Array) -> Array:
+    """Averages the curvatures' shapes, which change slowly with the level, and keeps their sizes."""
+    terms = math.isqrt(len(gains) // len(LEVELS))
+    curvatures = np.linalg.inv(gains.reshape(terms, terms, -1).transpose(2, 0, 1))
+    sizes = curvatures[:, :1, :1]
+    near = np.abs(LEVELS[:, None] - LEVELS) < _NEAR_LEVELS
+    shapes = np.tensordot(near / near.sum(axis=1, keepdims=True), curvatures / sizes, 1)
+    return np.linalg.inv(shapes * sizes).transpose(1, 2, 0).ravel()
 
 
 def _everywhere(curves: Array, values: Array) -> tuple[Array, Indices, Array]:

@@ -37,7 +37,8 @@ class CopulaRegression(CopulaRule):
 
     Args:
         correlation: One number, or one for each covariate and last the response's. By default they
-            are learned, and one near 0 marks a covariate that does not matter.
+            are learned, and the rule starts from a linear trend if the data show one. One near 0
+            then marks a covariate that has no further effect.
         orders: How many shuffled orders of the data to average over; 1 means the given order.
     """
 
@@ -72,6 +73,9 @@ class CopulaRegression(CopulaRule):
 
     def _rows(self, state: State[Model], X: object, y: object) -> tuple[Array, Labels | None]:
         return paired(state, X, _inputs.column("y", y))
+
+    def _sharpening(self) -> float:
+        return 2.0
 
     def _own_limit(self) -> Target:
         self._fitted()
@@ -123,11 +127,9 @@ class CopulaRegression(CopulaRule):
         future = Future(self.n_, steps, "literal")
         self._draw_steps(future, atoms, drawn, job.run())
         which, scores = drawn[:, ::2].astype(np.int64), drawn[:, 1::2]
-        found = model.law.invert(
-            np.column_stack([atoms[which.ravel()], scores.ravel()]), plain(job), rough=True
-        )
-        out[..., :-1] = self._state.rows[which, :-1]
-        out[..., -1] = model.response_scale.backward(found[:, -1]).reshape(scores.shape)
+        laws = RegressionLaws(model, self._state.rows[:, :-1], plain(job))
+        found = laws._draws(which.ravel(), scores.ravel(), job.total * steps)
+        out[..., :-1], out[..., -1] = laws._X[which], found.reshape(scores.shape)
         return out
 
 
@@ -137,13 +139,13 @@ def _reader(target: Target, laws: RegressionLaws, points: Array) -> tuple[Array,
         return _means(laws, laws._tables(slice(None)))
     if isinstance(target, Quantile):
         return _quantiles(laws, laws._tables(slice(None)), points)
-    model, shape = laws._model, (laws._count, len(points))
+    shape = laws._count, len(points)
     rows = np.column_stack([laws._X.repeat(len(points), axis=0), np.tile(points, laws._count)])
-    levels = model.law.levels(model.scale.forward(rows), laws._run)
+    levels, log_densities = laws._model.at(rows, laws._run)
     scores = np.ascontiguousarray(levels.scores.reshape(shape))
     if isinstance(target, Cdf):
         return scores, lambda cdfs, _: np.where(np.isinf(points), points > 0, cdfs)
-    densities = (levels.ratios * np.exp(model.log_first(rows))).reshape(shape)
+    densities = np.exp(log_densities).reshape(shape)
     return scores, lambda _, ratios: ratios * densities
 
 
@@ -153,7 +155,7 @@ def _means(laws: RegressionLaws, tables: Tables) -> tuple[Array, _Read]:
     middles = (tables.scores[:, 1:] + tables.scores[:, :-1]) / 2
     hats = (1 - np.abs(middles[..., None] - nodes) / (nodes[1] - nodes[0])).clip(min=0)
     weights = np.einsum("rc,rcn->rn", np.diff(scale.backward(tables.points)), hats)
-    means, start = laws._integrate(tables)[0], special().ndtr(nodes)
+    means, start = laws._integrate(tables)[0] + laws._trend, special().ndtr(nodes)
 
     def read(cdfs: Array, _: Array) -> Array:
         return np.asarray(means - ((cdfs - start) * weights).sum(axis=2))[..., None]
@@ -177,6 +179,6 @@ def _quantiles(laws: RegressionLaws, tables: Tables, levels: Array) -> tuple[Arr
             found[..., index : index + 1] = nodes[above] - back * (nodes[1] - nodes[0])
         for row, (scores, points) in enumerate(zip(tables.scores, tables.points, strict=True)):
             found[:, row] = np.interp(found[:, row], scores, points)
-        return scale.backward(found)
+        return np.asarray(scale.backward(found) + laws._trend[:, None])
 
     return np.tile(nodes, (laws._count, 1)), read

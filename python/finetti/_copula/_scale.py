@@ -1,6 +1,7 @@
 """The map between the data's scale and the standard one, on which the rules work."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -29,17 +30,10 @@ class Scale(NamedTuple):
         return cls(zeros, zeros + 1, zeros, zeros, zeros)
 
     @classmethod
-    def of(cls, rows: Array, tame: list[bool], untie: list[bool]) -> Self:
-        """Bends the tails of the columns to `tame`, and spreads the ties of those to `untie`."""
-        plain = cls.standard(rows.shape[1])
-        resolution = [
-            _resolution(column) if wanted else 0.0
-            for column, wanted in zip(rows.T, untie, strict=True)
-        ]
-        plain = plain._replace(resolution=np.array(resolution))
-        columns = zip(plain.spread(rows, 0).T, tame, strict=True)
-        centre, width, pivot, bend = np.array([_standardiser(*each) for each in columns]).T
-        return cls(centre, width, pivot, bend, plain.resolution)
+    def of(cls, rows: Array, tame: bool = False) -> Self:
+        """With `tame`, it bends the columns whose tails are long."""
+        fields = np.array([(*_standardiser(column, tame), 0.0) for column in rows.T])
+        return cls(*fields.T)
 
     def part(self, columns: slice) -> Self:
         return type(self)(*(field[columns] for field in self))
@@ -47,11 +41,6 @@ class Scale(NamedTuple):
     def notes(self) -> tuple[str, ...]:
         units = ", ".join(f"{unit:.3g}" for unit in self.resolution if unit)
         return (f"The data have many ties, and were taken as rounded to {units}.",) if units else ()
-
-    def spread(self, rows: Array, seen: int) -> Array:
-        if not self.resolution.any():
-            return rows
-        return rows + self.resolution * (np.random.default_rng(seen).random(rows.shape) - 0.5)
 
     @np.errstate(over="ignore")
     def forward(self, rows: Array) -> Array:
@@ -83,6 +72,19 @@ class Scale(NamedTuple):
     @np.errstate(over="ignore")
     def _bent(self, rows: Array) -> Array:
         return ((rows - self.pivot) / np.where(self.bend > 0, self.bend, 1)).clip(-1e300, 1e300)
+
+
+def resolutions(rows: Array, wanted: Iterable[bool]) -> Array:
+    """The unit that each `wanted` column seems rounded to, or 0."""
+    pairs = zip(rows.T, wanted, strict=True)
+    return np.array([_resolution(column) if each else 0.0 for column, each in pairs])
+
+
+def spread(rows: Array, units: Array, seen: int) -> Array:
+    """Undoes rounding to these `units`, at random but with a seed that is set by `seen`."""
+    if not units.any():
+        return rows
+    return rows + units * (np.random.default_rng(seen).random(rows.shape) - 0.5)
 
 
 def _moments(column: Array) -> tuple[float, float]:

@@ -2,9 +2,12 @@
 //!
 //! At each level this is quantile regression with a slightly smoothed loss. The gain is the inverse
 //! of that loss's curvature, so the futures have the estimate's sandwich covariance.
+//!
+//! Residuals are measured against their own row's spread. Otherwise noisy rows would hardly ever
+//! fall in the window that estimates the curvature.
 
 use faer::linalg::solvers::DenseSolveCore;
-use faer::{Mat, Side};
+use faer::{Mat, Scale, Side};
 
 use super::quantiles::{LEVELS, SCORES, level};
 use crate::engine::{Engine, Purpose, Watch};
@@ -16,6 +19,11 @@ use crate::{Error, Result};
 /// Runs of neighbouring levels, within which each starts from the last one's solution.
 const RUNS: usize = 4;
 const MOST_ITERATIONS: usize = 300;
+/// The levels 0.2 and 0.8, whose gap gives each row's spread, and its floor over the median.
+const OUTER: [usize; 2] = [39, 159];
+const LEAST_SPREAD: f64 = 0.25;
+/// For each term, the rows' worth of trust that only the spread differs from row to row.
+const TRUST: usize = 6;
 
 /// The coefficients and the gains, both with the level as the last axis.
 ///
@@ -24,8 +32,14 @@ pub fn converge(engine: &mut Engine, columns: Table, y: &[f64]) -> Result<(Vec<f
     require!(columns.columns() == y.len(), "each term needs a value for each response");
     let (terms, length) = (columns.rows(), LEVELS.div_ceil(RUNS));
     let cost = (length * y.len() * (terms + 10) * 4) as f64;
+    let alike = Design::new(columns, vec![1.0; y.len()]);
+    let outer = engine.map(Purpose::Jump, cost / 10.0, OUTER.len(), |path| {
+        let mut search = Search::new(&alike, y);
+        search.settle(OUTER[path.slot], path.watch).map(|_| search.residuals)
+    })?;
+    let design = Design::new(columns, precisions(&outer[0], &outer[1]));
     let runs = engine.map(Purpose::Jump, cost, RUNS, |path| {
-        let mut search = Search { columns, coefficients: vec![0.0; terms], residuals: y.to_vec() };
+        let mut search = Search::new(&design, y);
         let mut indices: Vec<_> =
             (path.slot * length..LEVELS.min((path.slot + 1) * length)).collect();
         indices.sort_by_key(|index| index.abs_diff(LEVELS / 2));
@@ -46,17 +60,59 @@ pub fn converge(engine: &mut Engine, columns: Table, y: &[f64]) -> Result<(Vec<f
     Ok((coefficients, gains))
 }
 
-struct Search<'a> {
+/// The median spread over each row's own, from its residuals at a low and a high level.
+fn precisions(low: &[f64], high: &[f64]) -> Vec<f64> {
+    let spreads: Vec<_> = low.iter().zip(high).map(|(low, high)| low - high).collect();
+    let median = *spreads.clone().select_nth_unstable_by(low.len() / 2, f64::total_cmp).1;
+    let precision = |spread: &f64| match median > 1e-9 {
+        true => (spread / median).max(LEAST_SPREAD).recip(),
+        false => 1.0,
+    };
+    spreads.iter().map(precision).collect()
+}
+
+struct Design<'a> {
     columns: Table<'a>,
+    precisions: Vec<f64>,
+    /// The mean of precision·xxᵀ.
+    products: Mat<f64>,
+}
+
+impl<'a> Design<'a> {
+    fn new(columns: Table<'a>, precisions: Vec<f64>) -> Self {
+        let (terms, share) = (columns.rows(), (precisions.len() as f64).recip());
+        let mut products = Mat::zeros(terms, terms);
+        for row in 0..terms {
+            let weighted: Vec<_> =
+                columns.row(row).iter().zip(&precisions).map(|(x, each)| x * each).collect();
+            for column in 0..=row {
+                products[(row, column)] = share * vector::dot(&weighted, columns.row(column));
+            }
+        }
+        Self { columns, precisions, products }
+    }
+}
+
+struct Search<'a> {
+    design: &'a Design<'a>,
     coefficients: Vec<f64>,
+    /// Each times its row's precision.
     residuals: Vec<f64>,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    fn new(design: &'a Design, y: &[f64]) -> Self {
+        let residuals = y.iter().zip(&design.precisions).map(|(y, each)| y * each).collect();
+        Self { design, coefficients: vec![0.0; design.columns.rows()], residuals }
+    }
+
     /// Solves at one level by Newton's method, and returns the gain there.
     fn settle(&mut self, index: usize, watch: &Watch) -> Result<Mat<f64>> {
         let (u, terms, count) = (level(index), self.coefficients.len(), self.residuals.len());
         let neighbours = neighbours(SCORES[index], count, terms);
+        // The curvature rests on so few rows for each term that the gain must allow for its error.
+        let caution = 1.0 + terms as f64 / neighbours as f64;
+        let Design { columns, precisions, .. } = self.design;
         let mut reach = self.reach(neighbours);
         let (mut pulls, mut change) = (vec![0.0; count], vec![0.0; count]);
         for _ in 0..MOST_ITERATIONS {
@@ -66,13 +122,13 @@ impl Search<'_> {
                 .iter_mut()
                 .zip(&self.residuals)
                 .for_each(|(out, r)| *out = pull(u, r * sharpness));
-            let mean = |term| vector::dot(self.columns.row(term), &pulls) / count as f64;
+            let mean = |term| vector::dot(columns.row(term), &pulls) / count as f64;
             let gradient: Vec<_> = (0..terms).map(mean).collect();
             // The gradient's standard error is √(u(1 − u)/n); within a 30th of that is settled.
             if vector::dot(&gradient, &gradient) * (count as f64) < 1e-3 * u * (1.0 - u) {
                 let last = std::mem::replace(&mut reach, self.reach(neighbours));
                 if (reach / last - 1.0).abs() < 0.1 {
-                    return Ok(gain);
+                    return Ok(gain * Scale(caution));
                 }
                 reach = (reach * reach * last).cbrt();
                 continue;
@@ -82,22 +138,21 @@ impl Search<'_> {
             let direction: Vec<_> = (0..terms).map(along).collect();
             change.fill(0.0);
             for (term, size) in direction.iter().enumerate() {
-                change
-                    .iter_mut()
-                    .zip(self.columns.row(term))
-                    .for_each(|(total, x)| *total += size * x);
+                change.iter_mut().zip(columns.row(term)).for_each(|(total, x)| *total += size * x);
             }
             // The loss is convex, so its slope along the line says whether a step went too far.
             let slope = |step: f64| {
-                let pairs = self.residuals.iter().zip(&change);
-                pairs.map(|(r, each)| each * pull(u, (r - step * each) * sharpness)).sum::<f64>()
+                let rows = self.residuals.iter().zip(&change).zip(precisions);
+                rows.map(|((r, each), own)| each * pull(u, (r - step * each * own) * sharpness))
+                    .sum::<f64>()
             };
             let (first, mut step) = (vector::dot(&direction, &gradient) * count as f64, 1.0);
             while step > 1e-12 && slope(step) < -0.5 * first {
                 watch.check()?;
                 step /= 2.0;
             }
-            self.residuals.iter_mut().zip(&change).for_each(|(r, each)| *r -= step * each);
+            let rows = self.residuals.iter_mut().zip(&change).zip(precisions);
+            rows.for_each(|((r, each), own)| *r -= step * each * own);
             self.coefficients
                 .iter_mut()
                 .zip(&direction)
@@ -106,7 +161,7 @@ impl Search<'_> {
                 reach = self.reach(neighbours);
             }
         }
-        self.gain(self.reach(neighbours), watch)
+        Ok(self.gain(self.reach(neighbours), watch)? * Scale(caution))
     }
 
     /// The half-width of the window that holds this many residuals.
@@ -117,26 +172,27 @@ impl Search<'_> {
 
     /// The inverse of Powell's estimate of E[f(Q(u | x) | x)·xxᵀ].
     ///
-    /// It is shrunk toward what equal densities would give, which keeps it definite when the window
+    /// It is shrunk toward what errors of one shape would give, which steadies it when the window
     /// holds few rows.
     fn gain(&self, reach: f64, watch: &Watch) -> Result<Mat<f64>> {
-        let near: Vec<_> =
-            (0..self.residuals.len()).filter(|&row| self.residuals[row].abs() < reach).collect();
-        let scale = 0.75 / reach / self.residuals.len() as f64;
-        let root = |&row: &usize| (scale * (1.0 - (self.residuals[row] / reach).powi(2))).sqrt();
-        let (roots, terms): (Vec<_>, _) =
-            (near.iter().map(root).collect(), self.coefficients.len());
+        let Design { columns, precisions, products } = self.design;
+        let (terms, count) = (self.coefficients.len(), self.residuals.len());
+        let near: Vec<_> = (0..count).filter(|&row| self.residuals[row].abs() < reach).collect();
+        let peak = 0.75 / reach / count as f64;
+        let height = |&row: &usize| peak * (1.0 - (self.residuals[row] / reach).powi(2));
+        let roots: Vec<_> =
+            near.iter().map(|row| (height(row) * precisions[*row]).sqrt()).collect();
         let weighted = |term| {
-            near.iter().zip(&roots).map(|(&row, root)| root * self.columns.row(term)[row]).collect()
+            near.iter().zip(&roots).map(|(&row, root)| root * columns.row(term)[row]).collect()
         };
         let weighted: Vec<Vec<_>> = (0..terms).map(weighted).collect();
         watch.check()?;
-        let density = vector::dot(&roots, &roots).max(scale / 100.0);
-        let shrinkage = (2 * terms) as f64 / (2 * terms + near.len()) as f64;
+        let density = near.iter().map(height).sum::<f64>().max(peak / 100.0);
+        let shrinkage = (TRUST * terms) as f64 / (TRUST * terms + near.len()) as f64;
         let entry = |row: usize, column: usize| match row >= column {
             true => {
                 (1.0 - shrinkage) * vector::dot(&weighted[row], &weighted[column])
-                    + shrinkage * density * f64::from(row == column)
+                    + shrinkage * density * products[(row, column)]
             }
             false => 0.0,
         };
