@@ -103,3 +103,8 @@ def test_every_layout_gives_one_fit():
 def test_bad_input_says_why(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_each_urn_adds_the_amount_for_what_the_other_drew():
+    urns = ft.InteractingUrns({"x": 4, "y": 1}, {"x": 1, "y": 5}).fit({"a": "xyy", "b": "xxy"})
+    assert_array_equal(urns.weights_, [[4 + 1, 1 + 1 + 5], [4 + 1 + 5, 1 + 5]])

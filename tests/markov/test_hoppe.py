@@ -38,6 +38,8 @@ def test_the_alofi_evidence(base):
 
 def test_rows_are_independent_dirichlet_laws_that_keep_structural_zeros():
     rule = ft.HoppeChain([0.3, 2, 5], BASE).fit(SHORT)
+    assert_allclose(rule.base_, BASE)
+    assert_array_equal(rule.concentration_, [0.3, 2, 5])
     shapes = rule.counts_ + np.array([[0.3], [2], [5]]) * BASE
     post = rule.posterior(draws=20_000, rng=1)
     assert post.method == "exact"

@@ -155,6 +155,12 @@ def test_the_bayes_factor_tells_a_current_from_none():
         assert (factor > 0) == reversible
 
 
+def test_the_default_graph_is_complete_until_the_evidence_favours_the_edges_seen():
+    assert_array_equal(ft.ReversibleChain(2).fit("abcb").graph_.toarray(), np.full((3, 3), 2))
+    line = np.eye(3, k=1) + np.eye(3, k=-1)
+    assert_allclose(ft.ReversibleChain(2).fit("abcb" * 200).graph_.toarray(), 2 / 3 * line)
+
+
 def test_any_graph_will_do():
     graph = nx.relabel_nodes(
         nx.cycle_graph(60), dict(enumerate(np.random.default_rng(12).permutation(60).tolist()))
@@ -184,6 +190,8 @@ def test_each_component_is_a_walk_of_its_own():
 
 
 def test_bad_graphs_are_refused():
+    with pytest.raises(ValueError, match="loses its digits"):
+        ft.ReversibleChain(1e30).fit(sequences=SEVERAL).log_evidence()
     with pytest.raises(ValueError, match="symmetric, but it is 2 from 0 to 1 and 3 back"):
         ft.ReversibleChain([[1, 2], [3, 1]])
     with pytest.raises(ValueError, match="from 0 to 2, but the graph has no such edge"):

@@ -13,9 +13,9 @@ from finetti._arguments import listing
 from finetti._types import Array
 
 # At an exact tie the push grows as the root of the noise's variance, so both together are
-# √2 / (√2 − 1) = 3.4 times the second. That one is smallest where the first was largest, so the
-# draws need more room than this average.
-_REACH = 4.5
+# √2 / (√2 − 1) times the second. That is only their average, and the first is itself random, so
+# the draws get some standard deviations more.
+_BOTH_PUSHES, _SLACK = 3.4, 0.75
 # In standard deviations: the gap within which modes are close, and the least push that counts.
 _CLOSE, _LEAST_PUSH = 6.0, 0.1
 _FEWEST_DRAWS = 30
@@ -37,8 +37,9 @@ def widened(draws: Array, centre: Array) -> tuple[Array, list[int]]:
     pushed = close & (np.abs(push) > sd * max(_LEAST_PUSH, 3 / math.sqrt(count)))
     if not pushed.any():
         return draws, []
+    reach = pushed * (_BOTH_PUSHES * push + _SLACK * np.sign(push) * sd)
     ranks = (rates.argsort(axis=0).argsort(axis=0) + 0.5) / count
-    shifts = -_REACH * push * pushed * np.where(push < 0, ranks, 1 - ranks)
+    shifts = -reach * np.where(push < 0, ranks, 1 - ranks)
     # A rate falls by a factor, so that it stays positive.
     factors = np.exp(shifts.clip(max=0) / mean.clip(min=1e-300))
     with np.errstate(divide="ignore"):
