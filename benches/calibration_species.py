@@ -7,6 +7,7 @@ from pydoc_data.topics import topics
 import finetti as ft
 import numpy as np
 from coverage_study import Study
+from scipy import stats
 
 SIZE = 1000
 DRAWS = 1000
@@ -28,14 +29,14 @@ def two_ways(data, rng):
 
 def community(abundances, size, rng):
     shares = abundances(rng)
-    shares = shares[shares > 0] / shares.sum()
+    shares = shares / shares.sum()
     seen, more, most = (rng.multinomial(times * size, shares) for times in (1, 1, 10))
     truth = {
         "new in n": np.count_nonzero(more[seen == 0]),
         "new in 10n": np.count_nonzero(most[seen == 0]),
         "unseen mass": shares[seen == 0].sum(),
-        "entropy": -shares @ np.log(shares),
-        "richness": np.count_nonzero(shares > 1 / ENDLESS),
+        "entropy": stats.entropy(shares),
+        "richness": np.count_nonzero(seen + rng.multinomial(ENDLESS, shares)),
     }
     return seen, truth
 
