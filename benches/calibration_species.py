@@ -86,6 +86,14 @@ def log_laplace(species, scale, rng):
     return np.exp(rng.laplace(0, scale, species))
 
 
+def log_t(species, degrees, scale, rng):
+    return np.exp(scale * stats.t(degrees).ppf((np.arange(species) + 0.5) / species))
+
+
+def weibull(species, shape, rng):
+    return rng.weibull(shape, species)
+
+
 @cache
 def word_counts():
     words = re.findall("[a-z]+", " ".join(topics.values()).lower())
@@ -106,15 +114,19 @@ COMMUNITIES = {
         ("500 Dirichlet, weight 1", partial(dirichlet, 500, 1.0), 1000),
         ("30,000 Zipf-Mandelbrot, power 1.1", partial(zipf_mandelbrot, 30_000, 5, 1.1), 30_000),
         ("10,000 in two humps", partial(humps, (8000, 2000), 3, 0.7), 30_000),
+        ("3000 in three humps", partial(humps, (1000, 1500, 500), 2, 0.5), 10_000),
+        ("5000 log-Laplace", partial(log_laplace, 5000, 0.7), 20_000),
     ],
     "Species() on other communities": [
         ("log-series, α = 50", partial(log_series, 50), 5000),
         ("300 broken stick", partial(broken_stick, 300), 2000),
         ("5000 Zipf-Mandelbrot, power 1.6", partial(zipf_mandelbrot, 5000, 20, 1.6), 10_000),
         ("2000 Zipf, power 0.7", partial(zipf_mandelbrot, 2000, 1, 0.7), 3000),
-        ("3000 in three humps", partial(humps, (1000, 1500, 500), 2, 0.5), 10_000),
         ("2000 log-uniform over 3 decades", partial(log_uniform, 2000, 3), 20_000),
-        ("5000 log-Laplace", partial(log_laplace, 5000, 0.7), 20_000),
+        ("4000 log-t, 5 degrees", partial(log_t, 4000, 5, 0.8), 15_000),
+        ("1500 Weibull, shape ½", partial(weibull, 1500, 0.5), 8000),
+        ("3100 in a rare and a common hump", partial(humps, (3000, 100), 5, 1.0), 20_000),
+        ("4000 in four humps", partial(humps, (500, 2000, 1000, 500), 1.5, 0.4), 25_000),
         ("100,000 lognormal, spread 2.5", partial(lognormal, 100_000, 2.5), 10**6),
         ("the words of Python's manual", manual, 10_000),
     ],

@@ -10,6 +10,7 @@ COMMUNITIES = {
     "lognormal": (lambda rng: rng.lognormal(0, 1.5, 1000), 1000),
     "Zipf that ends": (lambda rng: (np.arange(10_000) + 5.0) ** -1.1, 20_000),
     "two humps": (lambda rng: rng.lognormal(np.repeat([0, 4], [4000, 1000]), 0.8), 40_000),
+    "long rare tail": (lambda rng: np.exp(rng.laplace(0, 0.7, 5000)), 20_000),
 }
 
 

@@ -6,7 +6,7 @@ use faer::Mat;
 
 use super::curve::{NODES, Nodes, SIGHTINGS, combine, exponentials, project};
 use super::mode::{Counts, Mode};
-use super::prior::{Prior, TERMS};
+use super::prior::TERMS;
 use crate::engine::Stream;
 use crate::numerics::{random, vector};
 
@@ -30,7 +30,7 @@ pub struct Laplace {
 }
 
 impl Laplace {
-    pub fn new(counts: &Counts, prior: &Prior, Mode { point, precision, .. }: &Mode) -> Self {
+    pub fn new(counts: &Counts, Mode { prior, point, precision, .. }: &Mode) -> Self {
         let mut axes = Mat::from_fn(TERMS, NODES, |term, node| prior.terms[term][node]);
         precision.L().solve_lower_triangular_in_place(&mut axes);
         let axes = from_fn(|term| from_fn(|node| axes[(term, node)]));

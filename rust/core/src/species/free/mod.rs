@@ -2,7 +2,7 @@
 //!
 //! What is still unseen depends on the rare end of the curve, which the common species do not show,
 //! so they are left out. Each outline, at each roughness of the prior, gets a Laplace approximation
-//! and the weight of its evidence.
+//! and a weight from its evidence.
 
 mod curve;
 mod laplace;
@@ -19,6 +19,10 @@ use super::Spectrum;
 use crate::engine::Stream;
 use crate::numerics::random;
 
+/// Outlines that fit the counts about equally well can end very differently. Their evidence mostly
+/// rewards the simplest, which is no likelier to be right where the counts are silent, so it is
+/// raised to this power.
+const EVIDENCE_POWER: f64 = 0.5;
 /// Each prior is twice as rough as the one before, and this much less likely in the log.
 const ROUGHNESS_COST: f64 = 0.3;
 const ROUGHEST: usize = 5;
@@ -47,11 +51,12 @@ fn search(
         let (mut peak, mut start) = open;
         for &(outline, weight) in outlines {
             let bell = matches!(outline, Outline::Bell { .. });
-            let Some(mode) = counts.climb(prior, outline, if bell { [0.0; TERMS] } else { start })
+            let Some(mode) =
+                counts.climb(prior.outlined(outline), if bell { [0.0; TERMS] } else { start })
             else {
                 break;
             };
-            let log = mode.log_evidence + weight.ln();
+            let log = EVIDENCE_POWER * mode.log_evidence + weight.ln();
             (peak, start, best) = (peak.max(log), mode.point.place, best.max(log));
             open = if let Outline::Open = outline { (log, start) } else { open };
             found(log, mode);
@@ -70,26 +75,24 @@ impl FreeShape {
         let origin = counts.typical_rate(2).ln().clamp(-4.0, 0.0);
         let (smoothest, series) =
             (Prior::new(origin), Outline::series(origin, counts.typical_rate(1).ln()));
-        let (mut priors, mut modes, mut top) = (Vec::new(), Vec::new(), f64::NEG_INFINITY);
+        let (mut modes, mut top) = (Vec::new(), f64::NEG_INFINITY);
         for level in 0..=ROUGHEST {
             let (prior, cost) =
                 (smoothest.roughened(f64::from(1 << level)), ROUGHNESS_COST * level as f64);
             let best =
-                search(&counts, &prior, &series, |log, mode| modes.push((log - cost, level, mode)))
-                    - cost;
-            priors.push(prior);
-            if best < top {
+                search(&counts, &prior, &series, |log, mode| modes.push((log - cost, mode))) - cost;
+            top = top.max(best);
+            if best < top - 1.0 {
                 break;
             }
-            top = best;
         }
         modes.retain(|each| each.0 > top - HOPELESS);
         let total: f64 = modes.iter().map(|each| (each.0 - top).exp()).sum();
         let (mut laws, mut weights, mut average) = (Vec::new(), Vec::new(), [0.0; NODES]);
-        for (log, level, mode) in modes {
+        for (log, mode) in modes {
             let weight = (log - top).exp() / total;
             average = combine(average, [weight], &[mode.point.species]);
-            laws.push(Laplace::new(&counts, &priors[level], &mode));
+            laws.push(Laplace::new(&counts, &mode));
             weights.push(weight);
         }
         let common = Common::among(seen.classes());

@@ -1,4 +1,4 @@
-//! The likeliest abundance curve under one prior and outline, and their evidence.
+//! The likeliest abundance curve under one prior, and that prior's evidence.
 
 use std::array::from_fn;
 
@@ -6,7 +6,7 @@ use faer::linalg::solvers::{Llt, Solve};
 use faer::{Mat, Side};
 
 use super::curve::{FITTED, Nodes, SIGHTINGS, combine, exponentials, project};
-use super::prior::{Outline, Prior, TERMS};
+use super::prior::{Prior, TERMS};
 use crate::numerics::vector::{self, dot};
 use crate::species::Spectrum;
 
@@ -39,6 +39,7 @@ impl Point {
 
 /// The mode under one outline and roughness.
 pub struct Mode {
+    pub prior: Prior,
     pub point: Point,
     pub precision: Llt<f64>,
     pub log_evidence: f64,
@@ -58,8 +59,8 @@ impl Counts {
             .then_some(Self { species, trust })
     }
 
-    fn point(&self, mean: Nodes, prior: &Prior, place: [f64; TERMS]) -> Point {
-        let logs = combine(mean, place, &prior.terms);
+    fn point(&self, prior: &Prior, place: [f64; TERMS]) -> Point {
+        let logs = combine(prior.mean, place, &prior.terms);
         let species = exponentials(logs);
         let expected: [f64; FITTED] =
             vector::dots(from_fn(|count| &SIGHTINGS[count + 1][..]), &species);
@@ -100,30 +101,29 @@ impl Counts {
     }
 
     /// Climbs to the mode from the multiples at `start`.
-    pub fn climb(&self, prior: &Prior, outline: Outline, start: [f64; TERMS]) -> Option<Mode> {
-        let mean = combine(prior.mean, [1.0], &[outline.logs()]);
-        let expected = self.point(mean, prior, [0.0; TERMS]).expected;
+    pub fn climb(&self, mut prior: Prior, start: [f64; TERMS]) -> Option<Mode> {
+        let expected = self.point(&prior, [0.0; TERMS]).expected;
         let level = (vector::sum(&self.species) / vector::sum(&expected)).ln();
-        let mean = mean.map(|log| log + level);
-        let mut point = self.point(mean, prior, start);
-        let (mut precision, mut step) = self.step(prior, &point)?;
+        prior.mean = prior.mean.map(|log| log + level);
+        let mut point = self.point(&prior, start);
+        let (mut precision, mut step) = self.step(&prior, &point)?;
         for _ in 0..60 {
             let at =
                 |halvings| from_fn(|term| point.place[term] + step[term] * 0.5f64.powi(halvings));
-            let mut trials = (0..12).map(|halvings| self.point(mean, prior, at(halvings)));
+            let mut trials = (0..12).map(|halvings| self.point(&prior, at(halvings)));
             let Some(next) = trials.find(|next| next.log_posterior > point.log_posterior) else {
                 break;
             };
             let gain = next.log_posterior - point.log_posterior;
             point = next;
-            (precision, step) = self.step(prior, &point)?;
+            (precision, step) = self.step(&prior, &point)?;
             if gain < 0.01 {
                 break;
             }
         }
         let narrowing: f64 = (0..TERMS).map(|term| precision.L()[(term, term)].ln()).sum();
         let log_evidence = point.log_posterior - narrowing;
-        log_evidence.is_finite().then_some(Mode { point, precision, log_evidence })
+        log_evidence.is_finite().then_some(Mode { prior, point, precision, log_evidence })
     }
 
     /// The typical rate of the species seen at least so often, by Robbins's formula.
