@@ -45,3 +45,10 @@ def test_a_given_parameter_is_its_own_attribute():
     assert (rule.tilt_, rule.tilt, rule.discount) == (3, 3, None)
     assert ft.FiniteLognormal(1.5).fit(counts=[4, 1, 1]).spread_ == 1.5
     assert ft.IndianBuffet(mass=2).mass_ == 2
+
+
+def test_each_rule_lists_and_counts_what_it_has_seen():
+    nested = ft.EnrichedUrn().fit({("oak", "red"): 5, ("ash", "white"): 2})
+    assert (nested.richness_, set(nested.labels_)) == (2, {("oak", "red"), ("ash", "white")})
+    buffet = ft.IndianBuffet().fit([[1, 0, 1], [1, 0, 0]])
+    assert (buffet.richness_, buffet.labels_) == (2, (0, 2))

@@ -92,6 +92,11 @@ class IndianBuffet(GrowingRule[Incidence]):
         return self._state.data.rows
 
     @property
+    def richness_(self) -> int:
+        """The number of features that some row has."""
+        return self._state.data.seen.richness
+
+    @property
     def labels_(self) -> Labels:
         """The features that some row has."""
         return tuple(self._state.data.seen.listed.labels.tolist())

@@ -125,9 +125,9 @@ class EnrichedUrn(GrowingRule[_Nest]):
     """For nested labels, such as genus and species: an urn of groups, each with an urn of its own.
 
     Two Dirichlet levels make the enriched Dirichlet process. An observation is a (group, species)
-    pair, and targets count pairs; for the groups alone, ask `outer_`. `Weights`, `UnseenMass` and
-    `SampleCoverage` have limits, and the other targets need a `horizon`. With no target,
-    `posterior` gives the seen pairs' `Weights`.
+    pair, and targets count pairs; for the groups alone, ask `outer_`. `UnseenMass`,
+    `SampleCoverage` and the seen pairs' `Weights` have limits. The other targets need a `horizon`,
+    and so do the weights of new pairs. With no target, `posterior` gives the seen pairs' `Weights`.
 
     Args:
         outer: The `PitmanYor` rule that picks a group. By default its parameters are learned.
@@ -178,6 +178,11 @@ class EnrichedUrn(GrowingRule[_Nest]):
     def richness_(self) -> int:
         """The number of pairs seen."""
         return self._state.data.richness
+
+    @property
+    def labels_(self) -> Labels:
+        """The pairs seen."""
+        return tuple(self._state.data.listed.labels.tolist())
 
     @property
     def outer_(self) -> PitmanYor:
