@@ -144,10 +144,10 @@ class QuantileFit:
 
 
 def _steadied(gains: Array) -> Array:
-    """Averages the curvatures' shapes, which change slowly with the level, and keeps their sizes."""
+    """Averages the curvatures' shapes, which change slowly with the level, but not their sizes."""
     terms = math.isqrt(len(gains) // len(LEVELS))
     curvatures = np.linalg.inv(gains.reshape(terms, terms, -1).transpose(2, 0, 1))
-    sizes = curvatures[:, :1, :1]
+    sizes = np.trace(curvatures, axis1=1, axis2=2)[:, None, None]
     near = np.abs(LEVELS[:, None] - LEVELS) < _NEAR_LEVELS
     shapes = np.tensordot(near / near.sum(axis=1, keepdims=True), curvatures / sizes, 1)
     return np.linalg.inv(shapes * sizes).transpose(1, 2, 0).ravel()

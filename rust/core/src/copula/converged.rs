@@ -7,10 +7,10 @@
 //! fall in the window that estimates the curvature.
 
 use faer::linalg::solvers::DenseSolveCore;
-use faer::{Mat, Scale, Side};
+use faer::{Mat, Side};
 
 use super::quantiles::{LEVELS, SCORES, level};
-use crate::engine::{Engine, Purpose, Watch};
+use crate::engine::{Engine, Path, Purpose, Watch};
 use crate::error::require;
 use crate::numerics::vector;
 use crate::population::Table;
@@ -32,12 +32,17 @@ pub fn converge(engine: &mut Engine, columns: Table, y: &[f64]) -> Result<(Vec<f
     require!(columns.columns() == y.len(), "each term needs a value for each response");
     let (terms, length) = (columns.rows(), LEVELS.div_ceil(RUNS));
     let cost = (length * y.len() * (terms + 10) * 4) as f64;
-    let alike = Design::new(columns, vec![1.0; y.len()]);
+    let prepare = |engine: &mut Engine, precisions: Vec<f64>| {
+        let task = |path: &mut Path| Design::new(columns, precisions.clone(), path.watch);
+        let cost = (y.len() * terms * terms) as f64;
+        engine.map(Purpose::Jump, cost, 1, task).map(|mut designs| designs.remove(0))
+    };
+    let alike = prepare(engine, vec![1.0; y.len()])?;
     let outer = engine.map(Purpose::Jump, cost / 10.0, OUTER.len(), |path| {
         let mut search = Search::new(&alike, y);
         search.settle(OUTER[path.slot], path.watch).map(|_| search.residuals)
     })?;
-    let design = Design::new(columns, precisions(&outer[0], &outer[1]));
+    let design = prepare(engine, precisions(&outer[0], &outer[1]))?;
     let runs = engine.map(Purpose::Jump, cost, RUNS, |path| {
         let mut search = Search::new(&design, y);
         let mut indices: Vec<_> =
@@ -76,21 +81,47 @@ struct Design<'a> {
     precisions: Vec<f64>,
     /// The mean of precision·xxᵀ.
     products: Mat<f64>,
+    /// The mean of |x|²·xxᵀ, which is large in directions that few rows decide.
+    leverage: Mat<f64>,
 }
 
 impl<'a> Design<'a> {
-    fn new(columns: Table<'a>, precisions: Vec<f64>) -> Self {
-        let (terms, share) = (columns.rows(), (precisions.len() as f64).recip());
-        let mut products = Mat::zeros(terms, terms);
-        for row in 0..terms {
-            let weighted: Vec<_> =
-                columns.row(row).iter().zip(&precisions).map(|(x, each)| x * each).collect();
-            for column in 0..=row {
-                products[(row, column)] = share * vector::dot(&weighted, columns.row(column));
-            }
+    fn new(columns: Table<'a>, precisions: Vec<f64>, watch: &Watch) -> Result<Self> {
+        let mut squares = vec![0.0; precisions.len()];
+        for term in 0..columns.rows() {
+            squares.iter_mut().zip(columns.row(term)).for_each(|(total, x)| *total += x * x);
         }
-        Self { columns, precisions, products }
+        let products = mean_products(columns, &precisions, watch)?;
+        Ok(Self {
+            columns,
+            precisions,
+            products,
+            leverage: mean_products(columns, &squares, watch)?,
+        })
     }
+
+    /// Widens a `gain` for the error in a curvature that rests on so few `neighbours`.
+    fn cautious(&self, gain: Mat<f64>, neighbours: usize) -> Mat<f64> {
+        let terms = gain.nrows();
+        Mat::from_fn(terms, terms, |row, column| {
+            let extra = (0..terms).map(|term| gain[(row, term)] * self.leverage[(term, column)]);
+            gain[(row, column)] + extra.sum::<f64>() / neighbours as f64
+        })
+    }
+}
+
+/// The mean of weight·xxᵀ.
+fn mean_products(columns: Table, weights: &[f64], watch: &Watch) -> Result<Mat<f64>> {
+    let mut products = Mat::zeros(columns.rows(), columns.rows());
+    for row in 0..columns.rows() {
+        watch.check()?;
+        let weighted: Vec<_> = columns.row(row).iter().zip(weights).map(|(x, w)| x * w).collect();
+        for column in 0..=row {
+            let mean = vector::dot(&weighted, columns.row(column)) / weights.len() as f64;
+            (products[(row, column)], products[(column, row)]) = (mean, mean);
+        }
+    }
+    Ok(products)
 }
 
 struct Search<'a> {
@@ -110,8 +141,6 @@ impl<'a> Search<'a> {
     fn settle(&mut self, index: usize, watch: &Watch) -> Result<Mat<f64>> {
         let (u, terms, count) = (level(index), self.coefficients.len(), self.residuals.len());
         let neighbours = neighbours(SCORES[index], count, terms);
-        // The curvature rests on so few rows for each term that the gain must allow for its error.
-        let caution = 1.0 + terms as f64 / neighbours as f64;
         let Design { columns, precisions, .. } = self.design;
         let mut reach = self.reach(neighbours);
         let (mut pulls, mut change) = (vec![0.0; count], vec![0.0; count]);
@@ -128,7 +157,7 @@ impl<'a> Search<'a> {
             if vector::dot(&gradient, &gradient) * (count as f64) < 1e-3 * u * (1.0 - u) {
                 let last = std::mem::replace(&mut reach, self.reach(neighbours));
                 if (reach / last - 1.0).abs() < 0.1 {
-                    return Ok(gain * Scale(caution));
+                    return Ok(self.design.cautious(gain, neighbours));
                 }
                 reach = (reach * reach * last).cbrt();
                 continue;
@@ -161,7 +190,7 @@ impl<'a> Search<'a> {
                 reach = self.reach(neighbours);
             }
         }
-        Ok(self.gain(self.reach(neighbours), watch)? * Scale(caution))
+        Ok(self.design.cautious(self.gain(self.reach(neighbours), watch)?, neighbours))
     }
 
     /// The half-width of the window that holds this many residuals.
@@ -175,7 +204,7 @@ impl<'a> Search<'a> {
     /// It is shrunk toward what errors of one shape would give, which steadies it when the window
     /// holds few rows.
     fn gain(&self, reach: f64, watch: &Watch) -> Result<Mat<f64>> {
-        let Design { columns, precisions, products } = self.design;
+        let Design { columns, precisions, products, .. } = self.design;
         let (terms, count) = (self.coefficients.len(), self.residuals.len());
         let near: Vec<_> = (0..count).filter(|&row| self.residuals[row].abs() < reach).collect();
         let peak = 0.75 / reach / count as f64;
