@@ -71,8 +71,9 @@ LINES = {
     "unequal variances": (SPREAD, 1, NORMAL, 1),
     "lognormal": (SPREAD, 1, stats.lognorm(1), 0),
     "t(3), d = 5": (SPREAD, 5, stats.t(3), 0),
-    "a group of 15%, with triple the noise†": (stats.bernoulli(0.15), 1, NORMAL, 2),
-    "lognormal covariates, Cauchy noise, d = 2†": (stats.lognorm(1), 2, stats.cauchy(), 0.5),
+    "a group of 15%, with triple the noise": (stats.bernoulli(0.15), 1, NORMAL, 2),
+    "lognormal covariates, Cauchy noise, d = 2": (stats.lognorm(1), 2, stats.cauchy(), 0.5),
+    "exponential covariates, Laplace noise, d = 3†": (stats.expon(), 3, stats.laplace(), 1),
 }
 
 

@@ -32,6 +32,10 @@ def beside_jax():
         workload = f"copula density, n = 82, 200 points, 1000 draws: {name}"
         peer, ratio = f"JAX, 5000 steps: {duration(theirs)}", theirs / ours
         yield Row(workload, duration(ours), peer, f"{ratio:,.1f}×", f"{goal}×", ratio >= goal)
+    default = ft.CopulaDensity().fit(bumps(82))
+    (ours,) = best(lambda: default.posterior(target, draws=1000))
+    workload, ratio = "the same with the default rule: the limit", theirs / ours
+    yield Row(workload, duration(ours), peer, f"{ratio:,.1f}×", "40×", ratio >= 40)
     workload = "copula fit with the search for the correlation, n = 2000"
     yield race(workload, lambda: ft.CopulaDensity().fit(x), "JAX", lambda: copula_jax.fit(x), 20)
 

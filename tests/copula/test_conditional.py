@@ -7,6 +7,7 @@ import plain_copulas as plain
 import pytest
 from laws import assert_law, assert_mean, assert_same_law
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 from scipy.special import expit
 
 _rng = np.random.default_rng(5)
@@ -165,3 +166,31 @@ def test_separable_classes_and_far_rows_stay_finite():
     draws = rule.posterior(ft.MeanResponse([[0, 3], [6, 3], [1e300, -1e9]]), draws=50, rng=0).draws
     assert draws[:, 0].mean() < 0.05 < 0.95 < draws[:, 1].mean()
     assert np.all((draws >= 0) & (draws <= 1))
+
+
+def test_a_linear_trend_is_learned_at_once_and_reaches_every_answer():
+    y, truth = X @ [3, -2] + Y / 100 - np.sin(X[:, 0]) / 10, AT @ [3, -2]
+    rule = ft.CopulaRegression().fit(X[:280], y[:280]).partial_fit(X[280:], y[280:])
+    law = rule.predictive(AT)
+    post = rule.posterior(
+        {"mean": ft.MeanResponse(AT), "median": ft.Conditional(ft.Quantile(0.5), AT)},
+        draws=100,
+        rng=0,
+    )
+    for found in law.mean(), law.ppf(0.5), post["mean"].mean, post["median"].mean:
+        assert_allclose(found, truth, atol=0.02)
+    assert_allclose(law.cdf(truth), 0.5, atol=0.15)
+    assert rule.score(X, y) == pytest.approx(-stats.norm(0, 0.04).entropy(), abs=0.15)
+    assert np.all(rule.correlation_[:2] < 0.3)
+    # Few steps are solved for one by one, and many are read from tables.
+    for paths in 1000, 10_000:
+        rows = rule.simulate(1, paths=paths, rng=1)[:1000, 0]
+        assert_law(rule.predictive(rows[:, :2]).cdf(rows[:, 2]), stats.uniform.cdf)
+
+
+def test_draws_from_tables_are_the_quantiles_that_a_search_finds():
+    law, scores = ft.CopulaRegression().fit(X, Y).predictive(AT), np.linspace(-3.5, 3.5, 60)
+    which = np.arange(60) % 3
+    assert_allclose(
+        stats.norm.ppf(law._evaluate(which, law._draws(which, scores, 10**6))[0]), scores, atol=2e-3
+    )

@@ -2,6 +2,7 @@
 
 import finetti as ft
 import numpy as np
+import pandas as pd
 import plain_copulas as plain
 import pytest
 from laws import assert_law, assert_mean, assert_same_law
@@ -43,6 +44,28 @@ def test_the_limit_has_the_sandwich_covariance_under_unequal_variances():
         expected,
         rtol=0.12,
     )
+
+
+def test_a_small_noisy_group_gets_its_own_width():
+    group = np.arange(600) < 90
+    widths = [
+        ft.QuantileRule()
+        .fit(group, noise * (1 + 4 * group))
+        .posterior(ft.Conditional(ft.Quantile(0.1), [1]), draws=300, rng=0)
+        .std
+        for noise in NORMAL[:12_000].reshape(20, 600)
+    ]
+    expected = 5 * 0.3 / stats.norm.pdf(stats.norm.ppf(0.1)) / np.sqrt(90)
+    assert np.median(widths) == pytest.approx(1.1 * expected, rel=0.2)
+
+
+def test_the_learned_attributes():
+    frame = pd.DataFrame(X[:200], columns=["a", "b"])
+    rule = ft.QuantileRule("constant").fit(frame, Y[:200])
+    assert rule.terms_ == ("intercept", "a", "b")
+    assert_allclose(rule.levels_, np.arange(1, 200) / 200)
+    given = [ft.QuantileRule("constant", c).fit(frame, Y[:200]) for c in np.arange(0.05, 1, 0.1)]
+    assert rule.smoothing_ == pytest.approx(max(given, key=ft.QuantileRule.log_evidence).smoothing_)
 
 
 @pytest.mark.parametrize("step", ["converged", "constant"])

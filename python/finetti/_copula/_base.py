@@ -108,7 +108,7 @@ class CopulaRule(Streaming[Model]):
     def log_evidence(self) -> float:
         """The sum of the one-step-ahead log predictions on the data's scale, averaged over orders.
 
-        A learned correlation counts as known.
+        A learned correlation and trend count as known.
         """
         rule = self._snapshot()
         return rule._fitted().log_evidence if rule.n_ else 0.0
@@ -239,12 +239,17 @@ class CopulaRule(Streaming[Model]):
     def _sharpening(self) -> float:
         """That power times log n. Simulation set it."""
 
-    def _notes(self) -> tuple[str, ...]:
+    def _notes(self, densities: bool = False) -> tuple[str, ...]:
         model, notes = self._fitted(), []
         if self._correlation is not None and self.n_:
             notes.append(
                 "With a given correlation these are the published futures, which can miscover "
                 "badly; the default, correlation=None, guards against that."
+            )
+        elif densities and len(model.kernels.correlations) > 1 and self.n_:
+            notes.append(
+                "With several columns, a density is too high in any gap between its bumps, and "
+                "its intervals do not allow for that."
             )
         return (*notes, *model.scale.notes())
 

@@ -139,7 +139,7 @@ class CopulaDensity(CopulaRule):
         return answer._replace(
             method=method if request.method == "auto" else request.method,
             asked=future.steps,
-            notes=self._notes() + answer.notes,
+            notes=self._notes(any(isinstance(each, Density) for each in targets)) + answer.notes,
         )
 
     def _read_line(self, future: Future, targets: list[Target], request: Request) -> Answer:

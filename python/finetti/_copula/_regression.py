@@ -14,7 +14,7 @@ from finetti._copula._stream import State, paired, refuse_methods
 from finetti._copula._targets import Conditional, typical_rows
 from finetti._engine import Job, allocate, batches
 from finetti._posterior import Layout, Part
-from finetti._recursive import MeanResponse
+from finetti._recursive import Density, MeanResponse
 from finetti._rule import Answer, Request
 from finetti._targets import Cdf, Quantile, Target
 from finetti._types import Array, Labels, Rng
@@ -86,9 +86,9 @@ class CopulaRegression(CopulaRule):
 
     def _answer(self, targets: list[Target], request: Request) -> Answer:
         refuse_methods(self, request)
-        return Answer(
-            [self._read(target, request) for target in targets], "simulate", notes=self._notes()
-        )
+        inner = [target.target for target in targets if isinstance(target, Conditional)]
+        notes = self._notes(any(isinstance(target, Density) for target in inner))
+        return Answer([self._read(target, request) for target in targets], "simulate", notes=notes)
 
     def _read(self, target: Target, request: Request) -> Part:
         model, job, state = self._fitted(), request.job, self._state

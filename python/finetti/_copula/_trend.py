@@ -10,14 +10,17 @@ from finetti._types import Array
 _ROWS_PER_COEFFICIENT = 10
 # Leaves a response that is exactly linear some spread.
 _SHRINKAGE = 1 - 1e-6
+# These bounds keep every product finite.
+_FARTHEST, _WIDEST = 1e6, 1e280
 
 
 class Trend(NamedTuple):
-    """Each column's least-squares slopes on those before it. It is flat beyond the data's range."""
+    """Each column's least-squares slopes on those before it."""
 
-    low: Array
-    high: Array
-    # Column j has column j's change over each earlier column's whole range.
+    # The middle of each column's range, and half of its length.
+    centre: Array
+    reach: Array
+    # Column j has column j's change over each earlier column's reach.
     slopes: Array
 
     @classmethod
@@ -30,32 +33,27 @@ class Trend(NamedTuple):
 
         That is Schwarz's criterion under Laplace's law, which outliers do not sway.
         """
-        count, width = rows.shape
-        trend = cls(rows.min(axis=0), rows.max(axis=0), np.zeros((width, width)))
-        shares = trend._shares(rows)
-        shares -= shares.mean(axis=0)
+        (count, width), low, high = rows.shape, rows.min(axis=0) / 2, rows.max(axis=0) / 2
+        trend = cls(low + high, np.where(high > low, high - low, 1), np.zeros((width, width)))
+        scaled = trend._scaled(rows)
+        scaled -= scaled.mean(axis=0)
         for index in range(max(1, covariates), min(width, count // _ROWS_PER_COEFFICIENT)):
-            X, y = shares[:, :index], shares[:, index]
+            X, y = scaled[:, :index], scaled[:, index]
             slopes = np.linalg.lstsq(X, y, rcond=1e-8)[0] * _SHRINKAGE
             before, after = (np.abs(each - np.median(each)).sum() for each in (y, y - X @ slopes))
-            if after * count ** (index / (2 * count)) < before and trend._ranges[index] < 1e290:
-                trend.slopes[:index, index] = slopes * trend._ranges[index]
+            if after * count ** (index / (2 * count)) < before and trend.reach[index] < _WIDEST:
+                trend.slopes[:index, index] = slopes * trend.reach[index]
         return trend
 
     def removed(self, rows: Array) -> Array:
-        return rows - self._shares(rows) @ self.slopes if self.slopes.any() else rows
+        return rows - self._scaled(rows) @ self.slopes if self.slopes.any() else rows
 
     def restored(self, residuals: Array) -> Array:
         rows = residuals.copy()
         for index in np.flatnonzero(self.slopes.any(axis=0)):
-            rows[:, index] += self._shares(rows) @ self.slopes[:, index]
+            rows[:, index] += self._scaled(rows) @ self.slopes[:, index]
         return rows
 
-    @property
     @np.errstate(over="ignore")
-    def _ranges(self) -> Array:
-        return np.where(self.high > self.low, self.high - self.low, 1.0)
-
-    def _shares(self, rows: Array) -> Array:
-        """How far along its column's range each entry lies."""
-        return (rows.clip(self.low, self.high) / 2 - self.low / 2) / (self._ranges / 2)
+    def _scaled(self, rows: Array) -> Array:
+        return np.asarray(((rows - self.centre) / self.reach).clip(-_FARTHEST, _FARTHEST))
