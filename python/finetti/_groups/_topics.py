@@ -40,6 +40,8 @@ _APART = (
     "posterior(Shares()).r_hat is near 1 for those that all chains found, and the others' "
     "intervals are too short."
 )
+# A gap between the chains' monitors that a few tiny topics can explain.
+_TOLERANCE = 0.01
 _READINGS_OF_THE_MEANS = 50
 _DRAWS_PER_EFFECTIVE, _MOST_THINNING = 10, 20
 _UNNAMED = np.empty((0, 1))
@@ -269,7 +271,7 @@ class TopicModel(BaseRule[_Fit | None]):
         sweeps = _FEWEST_SWEEPS, int(np.clip(_MOST_SWEEPS[0] * _lightness(corpus), *_MOST_SWEEPS))
         chains = _chains.warm_up(
             partial(_core.groups.topics_search, model, fewest),
-            partial(_monitor, model),
+            partial(_monitor, model, tokens),
             2,
             chains=self._chain_count,
             sweeps=sweeps if self._warm_up is None else (self._warm_up, self._warm_up),
@@ -277,6 +279,7 @@ class TopicModel(BaseRule[_Fit | None]):
             threads=threads,
             progress=progress,
             executor=executor,
+            tolerance=_TOLERANCE,
         )
         # A mean over chains that found different topics would blur them, so take the best one's.
         job = Job(self._chain_count, stream, threads, False, executor)
@@ -412,6 +415,10 @@ def _sweep(model: Any, question: Any, *arguments: Any) -> list[ChainState]:
 
 
 def _monitor(
-    model: Any, states: list[ChainState], pace: Pace, out: Array, run: Run
+    model: Any, tokens: int, states: list[ChainState], pace: Pace, out: Array, run: Run
 ) -> list[ChainState]:
-    return _kernel(model, [("fit", 0), ("tables", 0)], _UNNAMED)(states, pace, out, run)
+    """Reads the log probability for each token, and the log of the number of tables."""
+    states = _kernel(model, [("fit", 0), ("tables", 0)], _UNNAMED)(states, pace, out, run)
+    out[:, 0] /= tokens
+    out[:, 1] = np.log(out[:, 1])
+    return states

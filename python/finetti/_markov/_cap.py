@@ -29,7 +29,7 @@ def largest_concentration(pairs: Tally, base: Array) -> float:
     if len(sources) in (0, states * states):
         return most
     visits, once = pairs.totals(0), pairs.values == 1
-    unseen = 1 - np.bincount(sources, base[sinks], states)
+    unseen = 1 - pairs._replace(values=base[sinks]).totals(0)
     most = _lowered(most, visits, unseen, int(once.sum()))
     moves = sources != sinks
     if np.bincount(sources, minlength=states)[sinks].sum() > _MOST_ROUTES or not moves.any():
