@@ -56,6 +56,7 @@ TRUTHS = {
     "scale 1: normal, sd 1.5": (UNIT, stats.norm(0, 1.5)),
     "scale 1: two bumps": (UNIT, bumps(1)),
     "poisson: the kernel itself": (POISSON, stats.poisson(4)),
+    "poisson: rare events": (POISSON, stats.poisson(0.3)),
     "poisson: gamma rates": (POISSON, stats.nbinom(2, 0.3)),
     "binomial: beta chances": (ft.Mixture("binomial", trials=20), stats.betabinom(20, 2, 5)),
 }
@@ -156,36 +157,57 @@ def with_modes(law, modes, n, rng):
     return law.rvs(n, rng), modes
 
 
-def ranges(names, result):
+def ranges(result):
+    """The lowest and the highest rate among the points of each curve."""
     ends = {"lowest": np.min, "highest": np.max}
     return {
-        f"{name}, {end}": pick(result[name].rate) for name in names for end, pick in ends.items()
+        f"{name}, {end}": pick(result[name].rate)
+        for name in ("cdf", "density")
+        for end, pick in ends.items()
     }
+
+
+def with_mixing(mixed, result):
+    return ranges(result) | {"mixing cdf, lowest": result["mixing cdf"].rate.min() if mixed else ""}
 
 
 def hidden(result):
     cdf = result["mixing cdf"]
-    width = {"mean width": f"{cdf.width.mean():.2f}"}
-    return ranges(["mixing cdf"], result) | width | {"effects": result["effects"].rate.mean()}
+    return {
+        "mixing cdf, lowest": cdf.rate.min(),
+        "highest": cdf.rate.max(),
+        "mean width": f"{cdf.width.mean():.2f}",
+        "effects": result["effects"].rate.mean(),
+    }
+
+
+def counted(result):
+    return {"coverage": float(result.rate), "mean width": f"{float(result.width):.1f}"}
 
 
 def studies():
-    cells, band = partial(ranges, ["cdf", "density"]), (0.92, 0.98)
+    band = 0.92, 0.98
     for n, share in (50, 1 / 4), (500, 1 / 4), (10**4, 1 / 8):
-        table = f"Mixture at the quantiles 0.1, 0.3, ..., 0.9, n = {n:,}"
         for name, (rule, law) in TRUTHS.items():
-            yield Study(table, name, curves(rule, law, n), cells, band, share)
-        for name in UNEQUAL if n > 50 else ():
-            yield Study(table, f"unequal {name}", unequal(name, n), cells, band, share)
+            yield Study(f"Mixture, n = {n:,}", name, curves(rule, law, n), ranges, band, share)
+    for n, share in (500, 1 / 8), (10**4, 1 / 20):
+        for name, (_, law) in UNEQUAL.items():
+            cells = partial(with_mixing, law.std() > 1e-6)
+            yield Study(f"Unequal sizes, n = {n:,}", name, unequal(name, n), cells, band, share)
     for n in 50, 500, 10**4:
         for name, law in MIXINGS.items():
             design = {"rule": partial(behind, law), "truth": partial(noisy, law, n)}
             row = f"{name}, n = {n:,}"
-            yield Study("Mixture's mixing distribution", row, design, hidden, None, 1 / 20)
+            yield Study("The mixing distribution", row, design, hidden, (0.92, 1), 1 / 20)
+    for n in 100, 2000:
+        for name, (law, modes) in MODES.items():
+            design = {"rule": LEARNED, "target": ft.Modes(), "draws": DRAWS}
+            design["truth"] = partial(with_modes, law, modes, n)
+            yield Study("Modes", f"{name}, n = {n:,}", design, counted, (0.92, 1), 1 / 32)
     for decay in 1, 0.67:
         rule = ft.Mixture("normal", np.linspace(-5, 5, 101), "newton", decay=decay)
         row = f"two bumps, n = 2,000, decay {decay}"
-        yield Study('step="newton"', row, curves(rule, bumps(1), 2000), cells, None, 1 / 20)
+        yield Study('step="newton"', row, curves(rule, bumps(1), 2000), ranges, None, 1 / 64)
 
 
 def real_data():

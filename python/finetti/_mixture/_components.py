@@ -111,8 +111,8 @@ class Components:
         """The observations at these levels of their points' laws, which run through the sizes."""
         ends = np.append(0, self.shares.cumsum())
         group, out = np.searchsorted(ends[1:-1], levels, "right"), np.empty(levels.shape)
-        for index, size in enumerate(self.sizes):
-            own = group == index
+        for index in np.flatnonzero(np.bincount(group.ravel())):
+            own, size = group == index, self.sizes[index]
             within = ((levels[own] - ends[index]) / self.shares[index]).clip(1e-17, 1 - 1e-16)
             out[own] = self.kernel.quantiles(points[own], within, size)
         return out

@@ -7,18 +7,21 @@ mixing distribution just spreads a little more.
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from finetti._mixture._families import Normal
-from finetti._mixture._kernels import FINE, Cuts, Kernel, moments_of
+from finetti._mixture._kernels import Cuts, Kernel, moments_of
 from finetti._sample import Atoms
 from finetti._types import Array
 
 # For each size, the share by which an observation's precision rises.
 Gain = Callable[[Any], Any]
+
+_CELLS = Cuts(1 / 64, 1024)
+# The most numbers that are kept in one kernel's tables.
+_KEPT = 2**24
 
 
 def narrowed(kernel: Kernel, data: Atoms) -> Kernel:
@@ -47,6 +50,14 @@ class _NarrowNormal(Normal):
         return size / np.sqrt(1 + self._gain(size))
 
 
+class _Table(NamedTuple):
+    cuts: Array
+    # A row for each cut, with each point's cdf there.
+    levels: Array
+    # What each point's tilted law summed to.
+    totals: Array
+
+
 class _NarrowCounts(Kernel):
     """Each law is tilted by a quadratic that, to first order, keeps its total and its mean."""
 
@@ -55,28 +66,27 @@ class _NarrowCounts(Kernel):
     def __init__(self, kernel: Kernel, gain: Gain) -> None:
         super().__init__(kernel.grid)
         self._kernel, self._gain = kernel, gain
-        self._totals: dict[float, Array] = {}
-        self._cells = lru_cache(maxsize=1)(self._tabulated)
+        self._tables: dict[float, _Table] = {}
 
     def log_densities(self, rows: Array) -> Array:
         """Rows of several sizes are normalised to first order alone, which is enough to fit."""
         x, sizes = rows[:, :1], rows[:, 1:]
         logs = self._kernel.log_densities(rows) + self._tilt(x, sizes)
-        return logs - np.log(self._total(sizes[0, 0])) if np.ptp(sizes) == 0 else logs
+        return logs - np.log(self._table(sizes[0, 0]).totals) if np.ptp(sizes) == 0 else logs
 
     def densities(self, x: Array, size: float) -> Array:
-        factors = np.exp(self._tilt(x[:, None], size)) / self._total(size)
+        factors = np.exp(self._tilt(x[:, None], size)) / self._table(size).totals
         return np.asarray(self._kernel.densities(x, size) * factors)
 
     def cdfs(self, x: Array, size: float) -> Array:
-        cuts, _, masses = self._cells(size)
-        levels = np.vstack([np.zeros(len(self.grid)), masses.cumsum(axis=0)])
-        places = np.interp(np.floor(x), cuts, np.arange(len(cuts)))
-        cell = places.astype(np.int64).clip(max=len(masses) - 1)
-        return np.asarray(levels[cell] + (places - cell)[:, None] * masses[cell])
+        cuts, levels, _ = self._table(size)
+        rest, cell = np.modf(np.interp(np.floor(x), cuts, np.arange(len(cuts))))
+        below, above = (levels.take(cell.astype(np.int64) + up, 0, mode="clip") for up in (0, 1))
+        return np.asarray(below + rest[:, None] * (above - below))
 
     def moments(self, size: float) -> tuple[Array, Array]:
-        return moments_of(*self._cells(size)[1:])
+        cuts, levels, _ = self._table(size)
+        return moments_of(_middles(cuts)[:, None], np.diff(levels, axis=0))
 
     def cuts(self, size: float, fineness: Cuts) -> Array:
         return self._kernel.cuts(size, fineness)
@@ -91,19 +101,22 @@ class _NarrowCounts(Kernel):
         # A point without spread stays as it is, and no count becomes impossible.
         return np.asarray(np.nan_to_num(-self._gain(size) / 2 * quadratic).clip(-10, 10))
 
-    def _tabulated(self, size: float) -> tuple[Array, Array, Array]:
-        """The cuts, the middle of each cell between them, and its mass under each point."""
-        cuts = self.cuts(size, FINE)
-        middles = (cuts[:-1, None] + 1 + cuts[1:, None]) / 2
-        if cuts[-1] - cuts[0] == len(middles):
-            masses = self._kernel.densities(cuts[1:], size)
-        else:
-            masses = np.diff(self._kernel.ladder(size, FINE)[1]).T
-        masses = masses * np.exp(self._tilt(middles, size))
-        self._totals[size] = masses.sum(axis=0)
-        return cuts, middles, masses / self._totals[size]
+    def _table(self, size: float) -> _Table:
+        if size in self._tables:
+            return self._tables[size]
+        cuts = self.cuts(size, _CELLS)
+        middles = _middles(cuts)
+        masses = self._kernel.densities(np.floor(middles), size)
+        if np.any(middles % 1):
+            masses = (masses + self._kernel.densities(np.ceil(middles), size)) / 2
+        masses *= np.diff(cuts)[:, None] * np.exp(self._tilt(middles[:, None], size))
+        levels = np.vstack([np.zeros(len(self.grid)), masses.cumsum(axis=0)])
+        table = _Table(cuts, levels / levels[-1], levels[-1].copy())
+        if len(self._tables) * _CELLS.most * len(self.grid) < _KEPT:
+            self._tables[size] = table
+        return table
 
-    def _total(self, size: float) -> Array:
-        if size not in self._totals:
-            self._cells(size)
-        return self._totals[size]
+
+def _middles(cuts: Array) -> Array:
+    """The mean of the whole numbers above each cut, up to the next."""
+    return (cuts[:-1] + 1 + cuts[1:]) / 2

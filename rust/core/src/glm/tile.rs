@@ -146,17 +146,29 @@ impl Tile {
 
     #[inline(always)]
     fn add_products_with<S: Simd>(&self, simd: S, weights: &Column, out: &mut [f64]) {
+        // A block's sums must fit in the registers.
+        if size_of::<S::f64s>() == size_of::<f64x8<S>>() {
+            self.add_blocks::<S, 4>(simd, weights, out);
+        } else {
+            self.add_blocks::<S, 2>(simd, weights, out);
+        }
+    }
+
+    #[inline(always)]
+    fn add_blocks<S: Simd, const N: usize>(&self, simd: S, weights: &Column, out: &mut [f64]) {
         let terms = self.design.len();
-        let four = |first: usize| [0, 1, 2, 3].map(|k| &self.design[(first + k).min(terms - 1)]);
-        for top in (0..terms).step_by(4) {
-            for left in (0..=top).step_by(4) {
-                let (rows, columns) = (four(top), four(left));
-                let mut sums = [[f64x8::splat(simd, 0.0); 4]; 4];
+        let from = |first: usize| -> [_; N] {
+            std::array::from_fn(|k| &self.design[(first + k).min(terms - 1)])
+        };
+        for top in (0..terms).step_by(N) {
+            for left in (0..=top).step_by(N) {
+                let (rows, columns) = (from(top), from(left));
+                let mut sums = [[f64x8::splat(simd, 0.0); N]; N];
                 for vector in 0..VECTORS {
                     let weight = weights.get(simd, vector);
-                    for i in 0..4 {
+                    for i in 0..N {
                         let weighted = rows[i].get(simd, vector) * weight;
-                        for j in 0..4 {
+                        for j in 0..N {
                             sums[i][j] = weighted.mul_add(columns[j].get(simd, vector), sums[i][j]);
                         }
                     }

@@ -155,7 +155,7 @@ fn steps<S: Simd>(
     watch: &Watch,
 ) -> Result<f64> {
     let mut row = vec![[0.0; 8]; mixing.len()];
-    let (mut evidence, mut totals) = (0.0, Vec::with_capacity(weights.len()));
+    let (mut evidence, mut product) = (0.0, 1.0);
     for (index, &weight) in weights.iter().enumerate() {
         watch.check()?;
         let highest = if let Some(kernel) = kernel {
@@ -173,15 +173,17 @@ fn steps<S: Simd>(
             total += joint;
         }
         let total = total.reduce_sum();
-        evidence += highest;
-        totals.push(total);
+        // One logarithm serves many steps.
+        (evidence, product) = (evidence + highest, product * total);
+        if product < FAINTEST {
+            (evidence, product) = (evidence + f64::ln(product), 1.0);
+        }
         for (masses, joint) in mixing.iter_mut().zip(&row) {
             let old = load(simd, masses);
             let new = load(simd, joint).mul_add(weight / total, old * (1.0 - weight));
             new.max(old.min(FAINTEST)).store_array(masses);
         }
     }
-    // A call of a scalar function inside the loop would empty the vector registers.
     let shared = |index| kernel.map_or(0.0, |kernel| kernel.shared(data.row(index)));
-    Ok(totals.iter().enumerate().fold(evidence, |sum, (at, total)| sum + total.ln() + shared(at)))
+    Ok(evidence + product.ln() + (0..data.rows()).map(shared).sum::<f64>())
 }

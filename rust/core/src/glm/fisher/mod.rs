@@ -166,6 +166,10 @@ impl Fisher {
         for (spread, column) in self.spread.iter_mut().zip(&tile.design) {
             *spread += dot(&column.0, &column.0);
         }
+        // While most rows are held, new ones would be too.
+        if 2 * self.held.len() * ROWS > self.rows {
+            return self.hold_all(Arc::new(tile));
+        }
         self.sift(Arc::new(tile), self.settled(), false);
     }
 
@@ -276,11 +280,10 @@ impl Fisher {
 fn transpose<const N: usize>(x: &[f64], origin: &[f64], columns: &mut [Column], first: usize) {
     let width = origin.len();
     for (top, block) in (first..).step_by(N).zip(x.chunks_exact(N * width)) {
-        for (index, (column, origin)) in columns.iter_mut().zip(origin).enumerate() {
-            let slots = &mut column.0[top..][..N];
-            for row in 0..N {
-                slots[row] = block[row * width + index] - origin;
-            }
+        let rows: [_; N] = std::array::from_fn(|row| &block[row * width..][..width]);
+        for (index, column) in (0..width).zip(columns.iter_mut()) {
+            let values: [_; N] = std::array::from_fn(|row| rows[row][index] - origin[index]);
+            column.0[top..][..N].copy_from_slice(&values);
         }
     }
 }
