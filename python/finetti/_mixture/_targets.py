@@ -31,8 +31,9 @@ class MixingCdf(Target):
 class Effects(Target):
     """The parameter behind each observation: its true location, rate or probability.
 
-    Its posterior includes the doubt about the mixing distribution, and `Mixture.shrink` gives its
-    centre. The arguments are those of `Mixture.fit`; without `x` it takes the fitted observations.
+    Its posterior includes the doubt about the mixing distribution, and `Mixture.shrink` gives a
+    point estimate. The arguments are those of `Mixture.fit`; without `x` it takes the fitted
+    observations.
     """
 
     x: ArrayLike | None = None
