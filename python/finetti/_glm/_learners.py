@@ -35,18 +35,17 @@ class Scoring:
 
     def learn(self, x: Array, y: Array, whole: bool) -> Self:
         """If these are the `whole` data and their order defeats the stream, solves in batch."""
-
-        def learned(batch: bool) -> Self:
-            return type(self)(self.stream.learn(x, y, batch, PLAIN_RUN), self.rows + len(y))
-
         if not whole:
-            return learned(batch=False)
+            return self._learned(x, y, batch=False)
         # Any fault but the stream's lack of room is raised again by the batch.
         with suppress(ValueError):
-            streamed = learned(batch=False)
+            streamed = self._learned(x, y, batch=False)
             if not streamed._found["stale"]:
                 return streamed
-        return learned(batch=True)
+        return self._learned(x, y, batch=True)
+
+    def _learned(self, x: Array, y: Array, batch: bool) -> Self:
+        return type(self)(self.stream.learn(x, y, batch, PLAIN_RUN), self.rows + len(y))
 
     @cached_property
     def _found(self) -> "_core.glm._Found":

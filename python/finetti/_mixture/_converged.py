@@ -119,7 +119,7 @@ class Converged:
 
 def _iterations(data: Atoms) -> int:
     """What k steps with momentum leave undone falls like 1/k², and must fall like 1/√n."""
-    return math.ceil(9 * min(data.total(), 1e9) ** 0.25)
+    return math.ceil(9 * math.pow(min(data.total(), 1e9), 0.25))
 
 
 def _start_balls(likelihoods: Array, counts: Array) -> Array:
