@@ -49,12 +49,13 @@ SURFACES = {
         lambda X: 3 * np.exp(-(X[:, :2] ** 2).sum(axis=1) / 2) - 1,
         stats.t(4),
     ),
-    "skewed covariates, d = 4†": (
+    "skewed covariates, d = 4": (
         4,
         stats.lognorm(0.6),
         lambda X: 2 * np.log(X[:, 0]) - np.sqrt(X[:, 1] * X[:, 2]) + 1,
         stats.norm(0, 0.5),
     ),
+    "saturation, d = 2†": (2, stats.expon(), lambda X: 3 * np.tanh(X[:, 0]) - X[:, 1] - 1, NORMAL),
 }
 # The columns' independent laws, and what the first adds to the last.
 JOINTS = {
@@ -154,7 +155,7 @@ def row_cells(result):
 
 
 def tables():
-    for size, share in (500, 0.025), (2500, 0.0075):
+    for size, share in (500, 0.025), (2500, 0.005):
         table = f"Several columns at ten typical rows, n = {size}"
         for rule in ft.CopulaRegression(), ft.CopulaClassifier():
             for name, (width, covariates, *_) in SURFACES.items():

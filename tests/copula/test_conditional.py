@@ -194,3 +194,11 @@ def test_draws_from_tables_are_the_quantiles_that_a_search_finds():
     assert_allclose(
         stats.norm.ppf(law._evaluate(which, law._draws(which, scores, 10**6))[0]), scores, atol=2e-3
     )
+
+
+def test_a_classifier_sees_little_but_the_ranks_of_its_covariates():
+    first, second = (
+        ft.CopulaClassifier().fit(change(X), LABELS).predict_proba(change(AT))
+        for change in (np.asarray, lambda rows: np.exp(rows / 2))
+    )
+    assert_allclose(first, second, atol=0.04)

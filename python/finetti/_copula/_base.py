@@ -10,7 +10,7 @@ from finetti import _arguments, _core, _inputs
 from finetti._copula import _search
 from finetti._copula._graded import Graded
 from finetti._copula._history import Future, History, Kernels, Levels, Line, Orders
-from finetti._copula._scale import Scale, resolutions, spread
+from finetti._copula._scale import Ranks, Scale, resolutions, spread
 from finetti._copula._stream import BUFFER, State, Streaming, require_spread
 from finetti._copula._trend import Trend
 from finetti._core.copula import MOST_CORRELATION
@@ -26,10 +26,11 @@ _MOST_QUADRATIC, _MOST_SEARCHED, _MOST_ORDERS = 100_000, 3000, 1000
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Rows lose their `trend` and go through the `scale`, and the `law` is that of the result."""
+    """Rows lose their `trend` and go through `scale` and `ranks`. The `law` is the result's."""
 
     trend: Trend
     scale: Scale
+    ranks: Ranks
     law: History | Line | Graded
     log_evidence: float
 
@@ -38,15 +39,14 @@ class Model:
         return self.law.kernels
 
     @property
-    def covariate_scale(self) -> Scale:
-        return self.scale.part(slice(self.kernels.covariates))
-
-    @property
     def response_scale(self) -> Scale:
         return self.scale.part(slice(self.kernels.covariates, None))
 
     def standard(self, rows: Array) -> Array:
-        return self.scale.forward(self.trend.removed(rows))
+        return self.ranks.forward(self.scale.forward(self.trend.removed(rows)))
+
+    def standard_covariates(self, X: Array) -> Array:
+        return self.ranks.forward(self.scale.part(slice(X.shape[1])).forward(X))
 
     def at(self, rows: Array, run: Run) -> tuple[Levels, Array]:
         """The levels of each row's responses, and their log density given its covariates."""
@@ -64,6 +64,7 @@ class Model:
         return {
             "trend": tuple(self.trend),
             "scale": tuple(self.scale),
+            "ranks": self.ranks.tables,
             "kernels": tuple(self.kernels),
             "law": (type(self.law).__name__, self.law.dump()),
             "log_evidence": self.log_evidence,
@@ -74,7 +75,8 @@ class Model:
         form, fields = stored["law"]
         forms = {"History": History, "Line": Line, "Graded": Graded}
         law = forms[form](Kernels(*stored["kernels"]), **fields)
-        return cls(Trend(*stored["trend"]), Scale(*stored["scale"]), law, stored["log_evidence"])
+        trend, scale = Trend(*stored["trend"]), Scale(*stored["scale"])
+        return cls(trend, scale, Ranks(stored["ranks"]), law, stored["log_evidence"])
 
 
 class CopulaRule(Streaming[Model]):
@@ -134,8 +136,11 @@ class CopulaRule(Streaming[Model]):
         scale = Scale.of(residuals[:, continuous], adapts)
         if self._classes:
             scale = Scale(*np.hstack([scale, Scale.standard(1)]))
-        law, total = self._passes(scale.forward(residuals), covariates, run)
-        model = Model(trend, scale._replace(resolution=units), law, total)
+        standard, ranks = scale.forward(residuals), Ranks()
+        if self._correlation is None and covariates:
+            ranks = Ranks.of(standard[:, :covariates])
+        law, total = self._passes(ranks.forward(standard), covariates, run)
+        model = Model(trend, scale._replace(resolution=units), ranks, law, total)
         return replace(model, log_evidence=total + float(model.log_first(rows).sum()))
 
     def _update(self, state: State[Model], fit: Model, rows: Array, run: Run) -> Model:
@@ -230,7 +235,10 @@ class CopulaRule(Streaming[Model]):
         if self._correlation is not None or len(kernels.correlations) == 1 or self.n_ == 0:
             return kernels
         power = min(0.5, self._sharpening() / np.log(self.n_))
-        correlations = np.maximum(kernels.correlations, 0.1) ** power
+        # The evidence overlooks slight bends. Allowing for one in each of many covariates would
+        # leave a future no rows near any point.
+        least = np.clip(1.2 / max(1, kernels.covariates), 0.1, 0.3)
+        correlations = np.maximum(kernels.correlations, least) ** power
         if self._conditional:
             correlations[:-1] *= np.ptp(self._state.rows[:, :-1], axis=0) > 0
         return kernels._replace(correlations=correlations.clip(max=MOST_CORRELATION).tolist())

@@ -144,7 +144,7 @@ class CopulaClassifier(CopulaRule):
     def _chances(self, X: Array, run: Run) -> tuple[Array, Array]:
         """The rows on the standard scale, and the probability of each class there."""
         model = self._fitted()
-        rows = model.scale.forward(np.column_stack([X, np.zeros(len(X))]))
+        rows = model.standard(np.column_stack([X, np.zeros(len(X))]))
         chances = np.hstack(model.law.levels(rows, run)[:2])
         return rows, chances / chances.sum(axis=1, keepdims=True)
 

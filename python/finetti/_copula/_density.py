@@ -12,7 +12,7 @@ from finetti._copula._base import CopulaRule, Model, plain
 from finetti._copula._graded import Graded
 from finetti._copula._history import Future, History, Kernels, Levels
 from finetti._copula._laws import JointLaw, LineLaw, special
-from finetti._copula._scale import Scale
+from finetti._copula._scale import Ranks, Scale
 from finetti._copula._stream import State, refuse_methods, require_rows
 from finetti._copula._trend import Trend
 from finetti._engine import PLAIN_RUN, Job, Run, allocate, batches
@@ -105,7 +105,8 @@ class CopulaDensity(CopulaRule):
         )
         nothing = np.empty((0, len(correlations)))
         law = History(Kernels(correlations), nothing, 1, nothing)
-        return Model(Trend.flat(len(correlations)), Scale.standard(len(correlations)), law, 0.0)
+        width = len(correlations)
+        return Model(Trend.flat(width), Scale.standard(width), Ranks(), law, 0.0)
 
     def _width(self) -> int:
         return len(self._fitted().kernels.correlations)

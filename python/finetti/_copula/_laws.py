@@ -199,7 +199,7 @@ class RegressionLaws(RowLaws):
     def __init__(self, model: Model, X: Array, run: Run = PLAIN_RUN) -> None:
         super().__init__(len(X))
         self._model, self._X, self._run = model, X, run
-        self._standard = model.covariate_scale.forward(X)
+        self._standard = model.standard_covariates(X)
         self._trend = model.trend.restored(np.column_stack([X, np.zeros(len(X))]))[:, -1]
 
     def mean(self) -> Array:

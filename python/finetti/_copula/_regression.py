@@ -117,7 +117,7 @@ class CopulaRegression(CopulaRule):
         return Part(out, layout)
 
     def _atoms(self) -> Array:
-        return self._fitted().covariate_scale.forward(self._state.rows[:, :-1])
+        return self._fitted().standard_covariates(self._state.rows[:, :-1])
 
     def _simulate(self, steps: int, job: Job) -> NDArray[Any]:
         """Each step is a row of X, followed by its y."""

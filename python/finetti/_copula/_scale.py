@@ -11,6 +11,7 @@ from finetti._types import Array
 # A normal first prediction cannot learn from values further out than this many deviations.
 _FARTHEST = 6.0
 _LARGEST = 1e100
+_KNOWN_SCORES = np.linspace(-4, 4, 17)
 
 
 class Scale(NamedTuple):
@@ -72,6 +73,31 @@ class Scale(NamedTuple):
     @np.errstate(over="ignore")
     def _bent(self, rows: Array) -> Array:
         return ((rows - self.pivot) / np.where(self.bend > 0, self.bend, 1)).clip(-1e300, 1e300)
+
+
+class Ranks(NamedTuple):
+    """Maps covariates to their normal scores, for which a Gaussian copula's kernels are made."""
+
+    # For each covariate, a row of some of its values and a row of their scores.
+    tables: tuple[Array, ...] = ()
+
+    @classmethod
+    def of(cls, X: Array) -> Self:
+        from scipy.special import ndtr, ndtri
+
+        tables = []
+        for column in np.sort(X, axis=0).T:
+            values = np.unique(np.quantile(column, ndtr(_KNOWN_SCORES), method="nearest"))
+            middles = column.searchsorted(values) + column.searchsorted(values, "right")
+            tables.append(np.stack([values, ndtri(middles / (2 * len(column)))]))
+        return cls(tuple(tables))
+
+    def forward(self, standard: Array) -> Array:
+        """Replaces the first columns of these standard rows."""
+        rows = standard.copy()
+        for index, (values, scores) in enumerate(self.tables):
+            rows[:, index] = np.interp(rows[:, index], values, scores)
+        return rows
 
 
 def resolutions(rows: Array, wanted: Iterable[bool]) -> Array:
