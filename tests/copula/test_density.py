@@ -157,16 +157,13 @@ def test_a_joint_density_is_proper_and_keeps_its_names():
     assert list(rule.posterior(draws=3, rng=0).labels) == ["a", "b"]
 
 
-def test_a_table_with_a_strong_trend_draws_from_its_own_density():
-    mixing = np.array([[1, 5, 0], [0, 0.1, 1], [0, 0, 0.1]])
-    rows = np.random.default_rng(0).normal(size=(1200, 3)) @ mixing
-    rule = ft.CopulaDensity().fit(rows[:200])
-    truth = stats.multivariate_normal(cov=mixing.T @ mixing)
-    assert rule.score(rows[200:]) > truth.logpdf(rows[200:]).mean() - 0.5
+def test_a_table_draws_from_its_orders_what_it_simulates_from_their_mean():
+    rule = ft.CopulaDensity().fit(TABLE)
     drawn, simulated = rule.predictive().rvs(2000, rng=1), rule.simulate(1, paths=2000, rng=2)[:, 0]
-    assert_same_law(drawn @ np.linalg.inv(mixing), simulated @ np.linalg.inv(mixing))
+    whitening = np.linalg.inv(np.linalg.cholesky(np.cov(TABLE.T))).T
+    assert_same_law(drawn @ whitening, simulated @ whitening)
     assert_mean(drawn, rule.predictive().mean())
-    assert "gap" in repr(rule.posterior(ft.Density(rows[:2]), draws=5))
+    assert "gap" in repr(rule.posterior(ft.Density(TABLE[:2]), draws=5))
 
 
 AWKWARD = {

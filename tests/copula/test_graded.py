@@ -96,3 +96,12 @@ def test_ripples_are_not_modes_unless_asked_for():
     post = rule.posterior({"real": ft.Modes(), "all": ft.Modes(mass=0)}, draws=500, rng=0)
     assert np.median(post["real"].draws) == 2 < np.median(post["all"].draws)
     assert "0.013 of the probability" in repr(post)
+
+
+@pytest.mark.parametrize(
+    "x", [X[:400] + 1e6 * (np.arange(400) % 2), np.exp(2 * X[:500])], ids=["spikes", "spread"]
+)
+def test_data_of_many_scales_keep_their_cdf(x):
+    rule, points = ft.CopulaDensity().fit(x), np.quantile(x, [0.5, 0.7, 0.9])
+    post = rule.posterior(ft.Cdf(points), draws=200, rng=0)
+    assert np.all(np.abs(post.mean - [0.5, 0.7, 0.9]) < 3 * post.std)

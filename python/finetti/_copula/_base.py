@@ -129,16 +129,14 @@ class CopulaRule(Streaming[Model]):
         adapts = self._correlation is None or self._orders.shuffled
         continuous = np.arange(width) < width - self._classes
         units = resolutions(state.rows, adapts & continuous & (np.arange(width) >= covariates))
-        rows, trend = spread(state.rows, units, 0), Trend.flat(width)
-        if self._correlation is None and width > 1 and not self._classes:
-            trend = Trend.of(rows, covariates)
+        rows, learns = spread(state.rows, units, 0), self._conditional and self._correlation is None
+        trend = Trend.of(rows) if learns and not self._classes else Trend()
         residuals = trend.removed(rows)
         scale = Scale.of(residuals[:, continuous], adapts)
         if self._classes:
             scale = Scale(*np.hstack([scale, Scale.standard(1)]))
-        standard, ranks = scale.forward(residuals), Ranks()
-        if self._correlation is None and covariates:
-            ranks = Ranks.of(standard[:, :covariates])
+        standard = scale.forward(residuals)
+        ranks = Ranks.of(standard[:, :covariates]) if learns else Ranks()
         law, total = self._passes(ranks.forward(standard), covariates, run)
         model = Model(trend, scale._replace(resolution=units), ranks, law, total)
         return replace(model, log_evidence=total + float(model.log_first(rows).sum()))

@@ -105,8 +105,7 @@ class CopulaDensity(CopulaRule):
         )
         nothing = np.empty((0, len(correlations)))
         law = History(Kernels(correlations), nothing, 1, nothing)
-        width = len(correlations)
-        return Model(Trend.flat(width), Scale.standard(width), Ranks(), law, 0.0)
+        return Model(Trend(), Scale.standard(len(correlations)), Ranks(), law, 0.0)
 
     def _width(self) -> int:
         return len(self._fitted().kernels.correlations)

@@ -121,7 +121,9 @@ class Graded:
 def _nodes(law: History | Line, spacing: float, run: Run) -> Array:
     """Even steps in a unit that is nowhere longer than a unit of score, and grows slowly."""
     scores = np.linspace(-2.5, 2.5, 21)
-    quantiles = law.invert(scores[:, None], run, rough=True)[:, 0].clip(1 - FARTHEST, FARTHEST - 1)
+    # Within a spike, rounding can leave them out of order.
+    quantiles = np.sort(law.invert(scores[:, None], run, rough=True)[:, 0])
+    quantiles = quantiles.clip(1 - FARTHEST, FARTHEST - 1)
     places = np.array([-FARTHEST, *(quantiles[1:] + quantiles[:-1]) / 2, FARTHEST])
     units = np.array([np.inf, *(np.diff(quantiles) / np.diff(scores)).clip(min=1e-8), np.inf])
     units = (units + _GROWTH * np.abs(places[:, None] - places)).min(axis=1)

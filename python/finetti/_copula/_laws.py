@@ -98,15 +98,11 @@ class JointLaw(Predictive):
         scores = np.stack([centres - offsets, centres + offsets], axis=1)
         # Runs of Sobol's points are even, where every tenth one need not be.
         turns = np.arange(len(scores)) * self._history.orders // len(scores)
-        return self._rows(self._history.scatter(scores, turns, self._run))
+        return self._model.scale.backward(self._history.scatter(scores, turns, self._run))
 
     def _at_scores(self, scores: Array) -> Array:
         found = self._history.invert(scores.reshape(-1, self._width), self._run, rough=True)
-        return self._rows(found.reshape(scores.shape))
-
-    def _rows(self, standard: Array) -> Array:
-        residuals = self._model.scale.backward(standard.reshape(-1, self._width))
-        return self._model.trend.restored(residuals).reshape(standard.shape)
+        return self._model.scale.backward(found.reshape(scores.shape))
 
     def _pmf(self, x: Array) -> Array:
         raise TypeError("this law is continuous, so it has no pmf; use pdf")
@@ -123,7 +119,7 @@ class JointLaw(Predictive):
     def _sample(self, count: int, rng: "np.random.Generator") -> NDArray[Any]:
         scores = rng.standard_normal((count, self._width))
         turns = rng.integers(self._history.orders, size=count)
-        return self._rows(self._history.scatter(scores, turns, self._run))
+        return self._model.scale.backward(self._history.scatter(scores, turns, self._run))
 
 
 class RowLaws(Predictive):
@@ -200,7 +196,7 @@ class RegressionLaws(RowLaws):
         super().__init__(len(X))
         self._model, self._X, self._run = model, X, run
         self._standard = model.standard_covariates(X)
-        self._trend = model.trend.restored(np.column_stack([X, np.zeros(len(X))]))[:, -1]
+        self._trend = model.trend.at(X)
 
     def mean(self) -> Array:
         return np.asarray(self._moments[0] + self._trend)

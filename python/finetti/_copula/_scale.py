@@ -120,7 +120,7 @@ def _moments(column: Array) -> tuple[float, float]:
         return low, 1.0
     size = max(-low, high)
     scaled = column / size
-    return size * scaled.mean(), size * scaled.std()
+    return size * scaled.mean(), max(size * scaled.std(), math.ulp(0))
 
 
 def _standardiser(column: Array, tame: bool) -> tuple[float, float, float, float]:
@@ -129,7 +129,7 @@ def _standardiser(column: Array, tame: bool) -> tuple[float, float, float, float
         low, pivot, high = np.quantile(column, [0.25, 0.5, 0.75])
         bend = (high - low) / 1.349
         farthest = max(column.max() - centre, centre - column.min()) / width
-        if bend > 0 and (farthest > _FARTHEST or width > 3 * bend):
+        if bend > 0 and (farthest > _FARTHEST or width / 3 > bend):
             with np.errstate(over="ignore"):
                 return (
                     *_moments(np.arcsinh(((column - pivot) / bend).clip(-1e300, 1e300))),
