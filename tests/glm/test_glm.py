@@ -148,6 +148,10 @@ def test_a_small_fit_is_the_batch_fit(family):
     rule, peer = ft.OnlineGLM(family).fit(X, y), batch(family, X, y)
     assert_allclose(rule.coefficients_, peer.params, rtol=1e-8)
     assert_allclose(rule.covariance_, peer.cov_params(), rtol=0.04, atol=2e-5)
+    pearson = peer.resid_response @ peer.resid_response / peer.family.variance(peer.mu).sum()
+    expected = {"logistic": 1, "gaussian": peer.scale, "poisson": max(1, pearson * 600 / 596)}
+    assert rule.dispersion_ == pytest.approx(expected[family])
+    assert rule.terms_ == ("intercept", 0, 1, 2)
     learned = 4 + (family == "gaussian")
     assert rule.log_evidence() == pytest.approx(peer.llf - learned / 2 * np.log(601))
     assert_allclose(rule.predict(X[:5]), peer.fittedvalues[:5])

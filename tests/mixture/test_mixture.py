@@ -167,6 +167,16 @@ def test_shrinkage_nears_the_oracle_and_effects_are_covered():
     assert np.mean((low - 0.05 <= EFFECTS[:100]) & (high + 0.05 >= EFFECTS[:100])) > 0.9
 
 
+def test_the_grid_and_its_weights_find_the_groups():
+    rule = ft.Mixture(scale=1).fit(X)
+    for centre in -2, 1.5:
+        near = np.abs(rule.grid_ - centre) < 1.75
+        assert rule.mixing_[near].sum() == pytest.approx(np.mean(centre == EFFECTS), abs=0.03)
+        assert np.average(rule.grid_[near], weights=rule.mixing_[near]) == pytest.approx(
+            centre, 0.1
+        )
+
+
 def test_counts_shrink_as_under_their_conjugate_priors():
     rng = np.random.default_rng(1)
     sizes = rng.integers(1, 30, 20_000)
