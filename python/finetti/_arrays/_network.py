@@ -216,8 +216,9 @@ class Fit:
                 self.network, state, seats, missing, run._replace(first_path=index)
             )
             chances = flat.reshape((round(len(flat) ** 0.5),) * 2)
-            u = np.append(state[0][: old[0]], new[0])
-            v = np.append(state[0][graph.frame.rows :][: old[1]], new[1]) if graph.bipartite else u
+            known = state[0][: old[0]], state[0][graph.frame.rows :][: old[1]]
+            u, v = (np.concatenate([known[k], new[k]], dtype=np.float64) for k in (0, 1))
+            v = v if graph.bipartite else u
             # Block k is the step from k to k + 1, scaled to the unit interval.
             ends, rng = np.arange(1, len(chances) + 1) / len(chances), job.generator(index)
             how = _tiles.Draw(Grid(chances, (ends, ends)), 1.0, rng, threads=job.threads)

@@ -42,7 +42,7 @@ def block_future(
     network: Network, state: _State, more: tuple[int, int], missing: Indices, run: Run
 ) -> list[Array]: ...
 def block_rows(
-    network: Network, states: list[_State], steps: int, out: NDArray[np.bool_], run: Run
+    network: Network, states: Sequence[_State], steps: int, out: NDArray[np.bool_], run: Run
 ) -> None: ...
 def block_start(
     network: Network, priors: Sequence[float], chains: int, run: Run
