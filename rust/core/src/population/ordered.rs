@@ -26,7 +26,7 @@ enum Order<'a> {
     Ranks,
     Shuffled {
         sorted: Vec<(f64, u32)>,
-        coarse: Bins,
+        coarse: Box<Bins>,
         finest: OnceLock<Bins>,
     },
 }
@@ -43,7 +43,7 @@ impl<'a> Column<'a> {
         }
         let mut sorted: Vec<_> = values.iter().copied().zip(0u32..).collect();
         sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        let coarse = Bins::around(known, &sorted, points, levels);
+        let coarse = Box::new(Bins::around(known, &sorted, points, levels));
         Self { known, index, order: Order::Shuffled { sorted, coarse, finest: OnceLock::new() } }
     }
 
