@@ -4,7 +4,6 @@ Run by itself, it prints held-out log densities on real data, beside two peers.
 """
 
 from functools import partial
-from pathlib import Path
 
 import finetti as ft
 import numpy as np
@@ -214,9 +213,6 @@ def real_data():
     from sklearn.datasets import load_breast_cancer, load_diabetes, load_iris, load_wine
     from statsmodels.datasets import engel, sunspots
 
-    galaxies = Path(__file__).parents[2] / "shared" / "data" / "galaxies.csv"
-    if galaxies.exists():
-        yield "galaxy velocities", np.loadtxt(galaxies, skiprows=1, delimiter=",", ndmin=2)[:, -1]
     yield "iris petal length", load_iris().data[:, 2]
     yield "wine proline", load_wine().data[:, 12]
     yield "household income", engel.load().data["income"].to_numpy()

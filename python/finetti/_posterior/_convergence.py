@@ -33,7 +33,7 @@ def check(flat: Array, chains: int) -> tuple[float, str]:
         return ess.min(), ""
     return ess.min(), (
         f"The chains have not converged: the draws are worth as few as {ess.min():.0f}, and R-hat "
-        f"reaches {r_hat.max():.3g}. Ask for more draws."
+        f"reaches {r_hat.max():.3g}. Ask for more draws, or fit more chains."
     )
 
 
