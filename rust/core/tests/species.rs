@@ -1,7 +1,7 @@
 //! The laws of the species rules.
 
 use finetti_core::engine::{Purpose, Seed};
-use finetti_core::species::{Learn, PitmanYor, Spectrum};
+use finetti_core::species::{ConcentrationPrior, Learn, PitmanYor, Spectrum};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -35,7 +35,12 @@ fn updates_without_data_keep_the_prior() {
     let mut rule = PitmanYor::new(0.5, 1.0).unwrap();
     let (mut discounts, mut shares, steps) = (0.0, 0.0, 40_000);
     for _ in 0..steps {
-        rule.update(&[], Learn { discount: true, concentration: true }, &mut rng);
+        rule.update(
+            &[],
+            Learn { discount: true, concentration: true },
+            ConcentrationPrior::Heavy,
+            &mut rng,
+        );
         discounts += rule.discount;
         shares += 1.0 / (1.0 + rule.open(1.0));
     }

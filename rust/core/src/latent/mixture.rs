@@ -8,14 +8,14 @@
 use super::components::{Base, Blend, Law, TILE, Tile};
 use super::partition::{Partition, scattered, shuffled};
 use super::split::{Move, Prior, attempts};
-use super::{Ask, Model, Query, Stored, update_seating};
+use super::{Ask, Model, Query, Stored};
 use crate::Result;
 use crate::engine::{Chain, Path, Stream};
 use crate::error::require;
 use crate::numerics::random;
 use crate::numerics::special::ln_rising;
 use crate::population::Table;
-use crate::species::{Learn, PitmanYor, Spectrum};
+use crate::species::{ConcentrationPrior, Learn, PitmanYor, Spectrum};
 
 const MOST_CLUSTERS: usize = 1000;
 /// The rate of the concentration's exponential prior.
@@ -267,7 +267,8 @@ impl Chain for Mixture<'_> {
             }
         }
         let sizes = Spectrum::from_sizes(partition.sizes().map(|size| size as usize));
-        update_seating(seating, &[sizes], (self.learn, CONCENTRATION_RATE), &mut path.rng);
+        let prior = ConcentrationPrior::Light(CONCENTRATION_RATE);
+        seating.update(&[sizes], self.learn, prior, &mut path.rng);
         self.scan(state, path)
     }
 }

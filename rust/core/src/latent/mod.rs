@@ -6,7 +6,6 @@ mod hmm;
 mod mixture;
 mod model;
 mod partition;
-mod seating;
 mod split;
 mod triangle;
 
@@ -15,7 +14,6 @@ pub use hmm::Hmm;
 pub use mixture::Mixture;
 pub use model::{Ask, Model, Query, Stored, advance, predict, start};
 pub use partition::consensus;
-pub(crate) use seating::update_seating;
 
 #[cfg(test)]
 mod tests;

@@ -31,6 +31,6 @@ pub use features::{Features, Settings};
 pub use futures::Questions;
 pub use model::Model;
 pub use readings::Reading;
-pub use seating::{Learn, PitmanYor, slice_step};
+pub use seating::{ConcentrationPrior, Learn, PitmanYor, slice_step};
 pub use spectrum::Spectrum;
 pub use walks::simulate;

@@ -70,13 +70,17 @@ impl PitmanYor {
     }
 
     /// One slice-sampling step for each parameter to `learn`, given independent `partitions`.
-    ///
-    /// The discount is uniform a priori, and x = concentration + discount has density 1/(1 + x)².
-    pub fn update(&mut self, partitions: &[Spectrum], learn: Learn, rng: &mut Stream) {
+    pub fn update(
+        &mut self,
+        partitions: &[Spectrum],
+        learn: Learn,
+        prior: ConcentrationPrior,
+        rng: &mut Stream,
+    ) {
         let log_posterior = |discount: f64, concentration: f64| {
             Self::new(discount, concentration).map_or(f64::NEG_INFINITY, |rule| {
                 let fit: f64 = partitions.iter().map(|sizes| rule.log_eppf(sizes)).sum();
-                if learn.concentration { fit - 2.0 * rule.open(1.0).ln_1p() } else { fit }
+                if learn.concentration { fit + prior.log_density(rule.open(1.0)) } else { fit }
             })
         };
         if learn.discount {
@@ -88,6 +92,25 @@ impl PitmanYor {
             let density = |log: f64| log_posterior(discount, log.exp() - discount) + log;
             self.concentration =
                 slice_step(self.open(1.0).ln(), 2.0, density, rng).exp() - discount;
+        }
+    }
+}
+
+/// The prior on x = concentration + discount. That on the discount is uniform.
+#[derive(Clone, Copy, Debug)]
+pub enum ConcentrationPrior {
+    /// The density 1/(1 + x)².
+    Heavy,
+    /// Exponential at this rate, for hidden clusters. Many like clusters fit as well as one, so a
+    /// heavier tail would let their number run away.
+    Light(f64),
+}
+
+impl ConcentrationPrior {
+    fn log_density(self, x: f64) -> f64 {
+        match self {
+            Self::Heavy => -2.0 * x.ln_1p(),
+            Self::Light(rate) => -rate * x,
         }
     }
 }

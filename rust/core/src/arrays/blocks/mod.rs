@@ -18,9 +18,8 @@ pub use read::Reading;
 use super::Adjacency;
 use crate::Result;
 use crate::engine::{Chain, Path, Stream};
-use crate::latent::update_seating;
 use crate::numerics::random;
-use crate::species::{Learn, slice_step};
+use crate::species::{ConcentrationPrior, Learn, slice_step};
 use split::Launch;
 
 /// The rate of the concentration's exponential prior. A block for each node fits a graph without
@@ -107,8 +106,8 @@ impl BlockModel<'_> {
     /// Updates what is learned of the priors. Each Beta shape x has the density 1/(1 + x)².
     fn tune(&self, state: &mut Partition, rng: &mut Stream) {
         let sizes = [0, 1].map(|side| state.spectrum(side));
-        let learn = (self.learn_seating, CONCENTRATION_RATE);
-        update_seating(&mut state.priors.seating, &sizes, learn, rng);
+        let prior = ConcentrationPrior::Light(CONCENTRATION_RATE);
+        state.priors.seating.update(&sizes, self.learn_seating, prior, rng);
         let directions: &[[f64; 2]] = match self.learn_shapes {
             [true, true] => &[[0.0, 1.0], [1.0, 1.0]],
             [true, false] => &[[1.0, 0.0]],

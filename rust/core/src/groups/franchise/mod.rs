@@ -20,7 +20,7 @@ use crate::engine::{Chain, Path, Stream};
 use crate::error::require;
 use crate::numerics::random;
 use crate::numerics::special::ln_rising;
-use crate::species::{Learn, PitmanYor, Spectrum};
+use crate::species::{ConcentrationPrior, Learn, PitmanYor, Spectrum};
 
 /// A level's discount and concentration. `None` is learned.
 pub type Level = (Option<f64>, Option<f64>);
@@ -186,7 +186,7 @@ impl<'a> Franchise<'a> {
                 seating.sizes[first..].iter().map(|&size| size as usize),
             ));
         }
-        seating.group.update(&partitions, self.learn(0), &mut path.rng);
+        seating.group.update(&partitions, self.learn(0), ConcentrationPrior::Heavy, &mut path.rng);
         Ok(())
     }
 }
@@ -216,7 +216,7 @@ impl Chain for Franchise<'_> {
             self.redraw(seating, path)?;
         }
         let servings = Spectrum::from_sizes(self.servings(seating).into_iter().map(|t| t as usize));
-        seating.oracle.update(&[servings], self.learn(1), &mut path.rng);
+        seating.oracle.update(&[servings], self.learn(1), ConcentrationPrior::Heavy, &mut path.rng);
         Ok(())
     }
 }
