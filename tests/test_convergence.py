@@ -43,7 +43,7 @@ def test_chains_that_disagree_give_a_warning_and_a_note():
 
 def test_a_combination_is_worth_no_more_than_its_chains():
     slow = Autoregression(0.8).posterior(rng=0)
-    exact = ft.BayesianBootstrap().fit([1, 2, 4]).posterior(ft.Mean(), rng=0)
+    exact = ft.BayesianBootstrap().fit(range(50)).posterior(ft.Mean(), rng=0)
     assert (exact.ess, exact.r_hat, exact.notes) == (4000, 1, ())
     assert (exact - slow).ess == pytest.approx(slow.ess)
     assert (exact - slow).notes == ("A note.",)
