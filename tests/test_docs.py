@@ -18,6 +18,8 @@ def _scratch_folder(tmp_path, monkeypatch):
     plt.close("all")
 
 
+# The topics are those of Python's own manual, so whether the chains agree depends on its version.
+@pytest.mark.filterwarnings("ignore:The chains found different topics:finetti.ConvergenceWarning")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_a_page_runs_and_its_links_hold(page):
     text, variables = page.read_text(encoding="utf-8"), {"__name__": "__main__"}

@@ -220,7 +220,8 @@ class Weights(SpeciesTarget):
     new: int = 20
 
     def _question(self, scene: Scene) -> Question:
-        if self.representation not in ("mixture", "composition"):
+        named = isinstance(self.representation, str)
+        if not named or self.representation not in ("mixture", "composition"):
             raise ValueError(
                 "representation must be 'mixture' or 'composition', got "
                 + show(self.representation)
