@@ -357,6 +357,11 @@ def stored():
     return [model, *graphs, ft.Graphon.from_weights([2, 1, 1])]
 
 
+def test_a_stored_graphons_arrays_are_still_read_only():
+    surface = pickle.loads(pickle.dumps(ft.Graphon.from_weights([2, 1, 1])))._given
+    assert [side.flags.writeable for side in surface.weights] == [False]
+
+
 def test_format_1_opens_whole_and_names_only_public_classes():
     data = FIXTURE.read_bytes()
     model, dense, listed, weights = pickle.loads(data)

@@ -307,6 +307,11 @@ class Graphon:
         kinds = {kind.__name__: kind for kind in (Function, Grid, Product, Weights)}
         stored = _storage.restore(stored)
         kind, fields = stored["kind"], stored["fields"]
+        # Graphs share these arrays, so they stay read-only.
+        for field in fields:
+            for each in field if isinstance(field, tuple) else [field]:
+                if isinstance(each, np.ndarray):
+                    _frozen(each)
         self._given = kinds[kind](*fields) if kind in kinds else fields[0]
         self._names = stored["names"]
 
